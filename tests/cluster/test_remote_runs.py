@@ -23,6 +23,7 @@ from hestia.lib.errors import Forbidden, LeaseLost, NotFound, Refused
 from hestia.runner.run_task import work_on
 from tests.homes import results_of, system_of
 from tests.scripted import call
+from tests.team.test_steering import meanwhile
 
 SKILL = "---\nname: tally\ndescription: Counts things.\n---\nRun {baseDir}/count.sh\n"
 
@@ -349,3 +350,11 @@ def test_two_remote_runs_that_change_one_file_both_keep_their_version(world, mod
     (beside,) = world.work.glob("plan (conflict, two *).md")
     assert beside.read_text() == "by the second, again"
     assert [(world.work / name).read_text() for name in ("plan.md", "old.md")] == ["by the first"] * 2
+
+
+def test_a_comment_reaches_a_remote_run_at_its_next_step_with_its_label(world, model, gpu):
+    id = card(world)
+    model.script(meanwhile(world, id, "Use euros", "In dollars."), "In euros.")
+    done = gpu.work(id)
+    assert (done.result, "Use euros" in json.dumps(model.requests[-1])) == ("In euros.", True)
+    assert world.wait(world.store.log.label(done.session)).marked

@@ -2,6 +2,7 @@ import pytest
 
 from hestia.interfaces.cli.setup import _Draft
 from hestia.lib.errors import Refused
+from hestia.models.providers import PROVIDERS
 
 
 def test_a_profile_follows_the_default_but_for_what_is_personal(world, profile):
@@ -67,3 +68,11 @@ def test_a_feeds_address_is_never_shown(world, profile):
         assert "private-77" not in str(own.do("config.get"))
         assert own.do("config.get", key="calendars")[1] == "/a.ics"
     assert "private-77" not in own.text("config.yaml")
+
+
+def test_an_inherited_setting_comes_with_its_address_and_key(world, profile):
+    needed = ["SEARXNG_URL", "FAL_KEY", "AZURE_OPENAI_ENDPOINT", "AWS_REGION"]
+    needed += [key for row in PROVIDERS.values() for key in row.keys]
+    world.put(".env", "".join(f"{name}=shared\n" for name in needed))
+    own = profile("scout").app.config
+    assert [name for name in needed if own.secret(name) != "shared"] == []

@@ -1,7 +1,7 @@
 """One worker's hold on a session, from claim to release."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +69,8 @@ class Run:
         self._model: Metered | None = None
         self.links: Links | None = None
         """Those of the turn in progress."""
+        self.news: Callable[[], Awaitable[bool]] | None = None
+        """Adds what was said about its task meanwhile to the conversation, and tells whether there was any."""
         self.receipts_given: set[int] = set()
         self.reading_cleanly = asyncio.Lock()
 

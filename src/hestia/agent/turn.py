@@ -61,6 +61,8 @@ async def turn(run: Run) -> Outcome | Handed:
         if waits := await settle_calls(run):
             return await _waiting(run, waits) if isinstance(waits, ApprovalRequest) else Handed()
         await take_steering(run)
+        if run.news:
+            await run.news()
 
         if answer := run.log.answer():
             if correction := guards.review_answer(run, answer):

@@ -30,7 +30,7 @@ from hestia.lib.masks import masked, masked_all, restored
 from hestia.schedules.scheduler import new_run
 from hestia.tasks.outage import TOLD
 from hestia.team.new_cards import new_task
-from hestia.team.rooms import pair_with, turn_of
+from hestia.team.room_turns import pair_with, turn_of
 
 _SHELVES = ("soul.md", "memories", "lessons", "skills", "vault")
 

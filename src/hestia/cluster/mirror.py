@@ -43,6 +43,13 @@ class Mirror:
         self._known = await asyncio.to_thread(self._stamps)
         return whole
 
+    async def bring_attachments(self) -> None:
+        """Those that came after the run began."""
+        for file in (await self._desk.listing())[0]:
+            if file.attachment and file.attachment not in self.attachments:
+                await self._fetch(file)
+                self.attachments[file.attachment] = str(self.root / file.name)
+
     async def bring_skill(self, name: str) -> None:
         if name not in self._skills:
             for file in (await self._desk.listing(name))[0]:

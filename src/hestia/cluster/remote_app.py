@@ -94,6 +94,7 @@ class RemoteApp:
         self.mirror = Mirror(root, self._desk, local.store)
         self._briefed = time.monotonic()
         self._whole = True
+        self._attached: set[str] = set()
         self._apps: dict[str, App] = {}
         own: dict[str, Any] = {
             "files": local.store.files,
@@ -214,6 +215,10 @@ class RemoteApp:
 
     async def _thread(self, thread: str) -> list[Post]:
         posts: list[Post] = await self._line.call("board.thread", thread)
+        if new := {post.attachment for post in posts if post.attachment} - self._attached:
+            self._attached |= new
+            if new - self.mirror.attachments.keys():
+                await self.mirror.bring_attachments()
         return [
             replace(post, attachment=self.mirror.attachments.get(post.attachment or "")) for post in posts
         ]

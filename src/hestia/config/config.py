@@ -28,9 +28,14 @@ from hestia.lib.yaml_text import parse_yaml
 if TYPE_CHECKING:
     from hestia.config.policy import Policy, PolicyFile
 
-_MODEL_KEY = r"_API_KEY$|^(OLLAMA|LM_STUDIO)_HOST$|^HESTIA_MODEL_KEY$"
+_MODEL_KEY = (
+    r"_API_KEY$|^(OLLAMA|LM_STUDIO)_HOST$|^(HESTIA_MODEL_KEY|FAL_KEY|HF_TOKEN|SEARXNG_URL|AZURE_OPENAI_ENDPOINT)$"
+    r"|^AWS_((DEFAULT_)?REGION|BEARER_TOKEN_BEDROCK|ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|PROFILE)$"
+)
+"""The keys and addresses that inherited settings need: those of models, search, images and speech."""
 _PERSONAL = (
     "description",
+    "display_name",
     "channels",
     "webhooks",
     "mcp_servers",

@@ -713,4 +713,6 @@ class Settings(Struct, frozen=True, eq=False):
     """Set by `hestia demo`, to mark a home that holds its sample data."""
     description: str | None = None
     """What a profile is good at. Unassigned cards go by it."""
+    display_name: Annotated[str, Meta(max_length=60)] | None = None
+    """Another name by which a profile is called on in a room. The default profile's is Hestia."""
     server: ServerSettings = ServerSettings()

@@ -19,6 +19,7 @@ Kind = Literal[
     "job",
     "skill",
     "card",
+    "card_edit",
     "event",
     "setting",
     "mail",

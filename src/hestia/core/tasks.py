@@ -181,6 +181,8 @@ class RoomTurn(Struct, frozen=True, omit_defaults=True, tag="room", tag_field="k
     room: str
     runs: tuple[tuple[str, float], ...] = ()
     """Set for the answer to one agent's message, which spends that agent's caps and calls on nobody."""
+    then: tuple[str, ...] = ()
+    """The members who answer after this one, in order."""
 
 
 Spec = Goal | JobRun | Card | Swarm | RoomTurn

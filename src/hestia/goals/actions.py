@@ -78,7 +78,14 @@ def show_goal(goal: GoalView) -> str:
     lines = [f"Goal {goal.id} is {goal.state}, after {goal.turns} of {goal.max_turns} turns: {goal.title}"]
     lines += [f"  Subgoal {number}: {text}" for number, text in enumerate(goal.subgoals, 1)]
     lines += [f"  Check: {check}" for check in goal.checks] + ([f"  {goal.reason}"] if goal.reason else [])
-    return "\n".join(lines + (["  /goal resume goes on."] if goal.state in ("paused", "blocked") else []))
+    return "\n".join(
+        lines
+        + (
+            [f"  /goal resume goes on, or: hestia goals resume {goal.id}"]
+            if goal.state in ("paused", "blocked")
+            else []
+        )
+    )
 
 
 def _show_goals(goals: list[GoalView]) -> str:
@@ -87,9 +94,11 @@ def _show_goals(goals: list[GoalView]) -> str:
 
 
 @action("goals.list", [READ], show=_show_goals)
-async def list_goals(context: Context) -> list[GoalView]:
+async def list_goals(
+    context: Context, *, archived: Annotated[bool, about("Also those that were cleared or put away.")] = False
+) -> list[GoalView]:
     """List the goals that are open or done."""
-    tasks = await context.app.store.tasks.find((*OPEN, "done"))
+    tasks = await context.app.store.tasks.find((*OPEN, "done", "archived") if archived else (*OPEN, "done"))
     return [await describe(context.app, task) for task in tasks if _is_own_goal(context, task)]
 
 
@@ -146,7 +155,7 @@ async def pause(context: Context, id: str | None = None) -> GoalView:
 async def resume(context: Context, id: str | None = None) -> GoalView:
     """Go on with a paused or blocked goal, with a fresh allowance of turns."""
     task = await _open_goal(context, id)
-    if task.status == "blocked":
+    if task.status == "blocked" or (task.status in ("triage", "todo") and not task.hold):
         task = await release(context, task)
     return await describe(context.app, task)
 

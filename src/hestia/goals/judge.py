@@ -41,7 +41,9 @@ async def judge(run: Run, context: Context, task: str, goal: Goal, events: list[
     model = await auxiliary(context, "judge", run.model_name)
     room = min(40_000, int(model.context_length * BYTES_PER_TOKEN / 2))
     passed = "".join(f"\nHestia has verified that {check_in_words(check)}." for check in goal.checks)
-    case = f"{goal_in_words(goal)}{passed}\n\n<record>\n{_record(events, room)}\n</record>"
+    given = _given(run, events, room // 3)
+    record = _record(events, room - len(given))
+    case = f"{goal_in_words(goal)}{passed}\n\n<given>\n{given}\n</given>\n\n<record>\n{record}\n</record>"
     request = Request(prompt("judge"), (UserMessage(case, by="hestia"),), answer_schema=_SHAPE)
     problem = ""
     for _ in range(ATTEMPTS):
@@ -76,6 +78,14 @@ async def _failure(context: Context, check: Check) -> str | None:
 
 def _is_under(folder: Path, zones: Zones, name: str) -> bool:
     return any(entry.name == name for entry in walk(folder, zones, 5000))
+
+
+def _given(run: Run, events: list[Event], room: int) -> str:
+    """What the worker knew without a call: what travelled with its messages, then its instructions and notes."""
+    contexts = (event.body.context for event in events if isinstance(event.body, UserMessage))
+    travelled = clip("\n\n".join(dict.fromkeys(filter(None, contexts))), room * 2 // 3)
+    standing = run.log.opened.system if run.log.opened else ""
+    return f"{travelled}\n\n{clip(standing, room - len(travelled))}".strip()
 
 
 def _record(events: list[Event], room: int) -> str:

@@ -66,17 +66,18 @@ async def pursue(run: Run, id: str, briefing: str = "", label: Label = PRIVATE) 
                 verdict = await judge(
                     run, context, id, goal, [e for round in rounds(await run.log.whole(), id) for e in round]
                 )
+                if run.news and await run.news():
+                    continue  # The verdict is on work that did not know of it.
             await run.log.append(verdict, label=context.label)
             run.emit(Notice(f"Goal, turn {len(worked)}: {verdict.verdict}. {verdict.reason}"))
 
 
 def _ending(run: Run, goal: Goal, worked: list[list[Event]], verdict: Judged) -> Move | None:
+    if (used := len(worked) - goal.counted_from) <= 0:
+        return None  # It was resumed or reopened after this verdict.
     if verdict.verdict == "done":
         answer = run.log.answer()
         return Move("done", answer.text if answer else verdict.reason, outcome="succeeded")
-    used = len(worked) - goal.counted_from
-    if used <= 0:
-        return None
     if verdict.verdict == "blocked":
         return Move("blocked", verdict.reason, "stuck")
     if used >= (limit := goal.max_turns or run.app.config.settings.goals.max_turns):

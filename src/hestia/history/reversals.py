@@ -86,6 +86,19 @@ async def _card(context: Context, change: Change, force: bool) -> None:
         raise Refused("the card has been worked on. What its run changed has receipts of its own.")
 
 
+async def _card_edit(context: Context, change: Change, force: bool) -> None:
+    from hestia.team.cards import edit, link
+
+    before, after, parent = await _before(context, change, tuple[list[str], list[str], str])
+    task = await context.app.store.tasks.get(change.subject)
+    if parent:
+        await link(context, task.id, parent, remove=True)
+    elif [task.title, getattr(task.spec, "body", "")] == after or force:
+        await edit(context, task.id, title=before[0], body=before[1])
+    else:
+        raise Refused(_CHANGED_SINCE)
+
+
 async def _setting(context: Context, change: Change, force: bool) -> None:
     if not await take_back_settings(context, change, force):
         raise Refused(_CHANGED_SINCE)
@@ -110,6 +123,7 @@ REVERSALS: dict[Kind, Callable[[Context, Change, bool], Awaitable[None]]] = {
     "job": _job,
     "skill": _skill,
     "card": _card,
+    "card_edit": _card_edit,
     "mail": _mail,
     "event": _event,
     "setting": _setting,

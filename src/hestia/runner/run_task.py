@@ -12,7 +12,6 @@ from hestia.app.actions import App
 from hestia.app.destinations import is_private, places_in
 from hestia.app.folders import make_folder
 from hestia.core.labels import PRIVATE
-from hestia.core.ports.board import Post
 from hestia.core.receipts import in_a_message
 from hestia.core.spending import CapReached
 from hestia.core.tasks import OPEN, Card, Goal, JobRun, Move, Notification, RoomTurn, Swarm, Task, origin_of
@@ -22,8 +21,9 @@ from hestia.schedules.run import run_job
 from hestia.security.background import stop_background
 from hestia.tasks.outage import notice_of, wait_for_model
 from hestia.tasks.outcomes import Runaway, receipts_of
-from hestia.team.rooms import take_turn
-from hestia.team.run import bring_news, run_card
+from hestia.team.news import follow_news
+from hestia.team.room_turns import could_not_answer, take_turn
+from hestia.team.run import run_card
 from hestia.team.swarm import run_swarm
 
 RETRY_SECONDS = (5, 30)
@@ -44,10 +44,7 @@ async def work_on(app: App, id: str, watcher: Watcher, attended: bool = False) -
             run.runs, run.origin = ((task.id, 1),), origin_of(task.spec) or run.origin
             move = await _attempt(run, task, attended)
             if move.outcome == "failed" and isinstance(task.spec, RoomTurn):
-                told = Post(
-                    task.id, app.clock.now(), "hestia", f"{task.profile} could not answer. {move.result}"
-                )
-                await app.store.board.post(f"#{task.spec.room}", replace(told, label=run.log.label))
+                await could_not_answer(run, task, task.spec, move.result)
             if not attended or task.job:
                 move = replace(move, notification=move.notification or _notification(run, task, move))
             move = replace(
@@ -76,10 +73,10 @@ async def _run(run: Run, task: Task) -> Move:
         case RoomTurn() as turn:
             return await take_turn(run, task, turn)
         case JobRun() as spec:
-            await bring_news(run, task.id)
+            await follow_news(run, task.id)
             return await run_job(run, task, spec)
         case Goal():
-            await bring_news(run, task.id)
+            await follow_news(run, task.id)
             return await pursue(run, task.id)
 
 

@@ -11,7 +11,7 @@ from hestia.core.changes import CAUSE
 from hestia.core.events import Session
 from hestia.core.ports.board import Attempt, Change, Listed, NewTask, Post, Room
 from hestia.core.ports.store import new_id
-from hestia.core.tasks import OPEN, Card, Move, Task
+from hestia.core.tasks import OPEN, Card, Goal, Move, Task
 from hestia.lib.errors import Refused
 from hestia.store.changes import SqliteChanges
 from hestia.store.database import Scope, Table, as_json, atomic, moment, stamp, threaded
@@ -56,6 +56,7 @@ _WAITS_FOR = (
     "SELECT parent FROM dependencies WHERE task = ?1 UNION "
     "SELECT id FROM tasks WHERE spawned_by = (SELECT session FROM tasks WHERE id = ?1)"
 )
+_IN_ROOM = "kind = 'room' AND status NOT IN ('done', 'archived') AND spec ->> 'room' = ?"
 
 
 class SqliteBoard(Table):
@@ -98,10 +99,12 @@ class SqliteBoard(Table):
                 raise Refused(f"Task {id} does not depend on {parent}.")
             waited = task.hold == "parents" or task.result.startswith(f"It depends on {parent} ")
             return self._tasks.go_on(task) if waited and task.status in OPEN else task
-        if task.status in ("running", "done", "archived") or task.hold == "children":
+        if task.status not in OPEN:
+            raise Refused(f"Task {id} has ended, so it cannot wait for another. Reopen it first.")
+        if task.hold == "children" or (task.status == "running" and not isinstance(task.spec, Card)):
             raise Refused(f"Task {id} has already started, so it cannot wait for another.")
         self._depend(id, parent)
-        waits = task.status == "ready" and self._tasks.unmet(id)
+        waits = task.status in ("ready", "running") and self._tasks.unmet(id)
         return self._tasks.apply(task, Move("todo", hold="parents")) if waits else task
 
     @threaded
@@ -134,6 +137,29 @@ class SqliteBoard(Table):
             self._tasks.load(task.id).id,
         )
         return self._tasks.load(task.id)
+
+    @atomic
+    def reopen(self, id: str, why: Post) -> Task:
+        task = self._tasks.load(id)
+        if task.status in OPEN:
+            raise Refused(f"Task {id} is still open: it is {task.status}. A comment reaches its worker.")
+        if not isinstance(task.spec, Card | Goal) or task.spawned_by:
+            raise Refused(f"Task {id} is not a card or a goal of its own, so it cannot be reopened.")
+        if DELETED in task.profile or not self.db.row("SELECT 1 FROM sessions WHERE id = ?", task.session):
+            raise Refused(f"The conversation of task {id} is gone. Make a new card.")
+        if self._tasks.select("session = ? AND status NOT IN ('done', 'archived')", task.session):
+            raise Refused(f"The conversation of task {id} has another goal by now.")
+        self.db.rows(
+            "UPDATE tasks SET status = 'todo', hold = NULL, outcome = NULL, ended = NULL, updated = ? WHERE id = ?",
+            *(self.now(), id),
+        )
+        self.db.rows("INSERT OR IGNORE INTO posts VALUES (?, ?, ?)", why.id, id, as_json(why))
+        for after in self._tasks.select("id IN (SELECT task FROM dependencies WHERE parent = ?)", id):
+            if after.status == "ready" and after.hold is None:
+                self._tasks.apply(after, Move("todo", hold="parents"))
+            elif after.status == "blocked" and after.result.startswith(f"It depends on {id} "):
+                self._tasks.go_on(after)
+        return self._tasks.load(id)
 
     @atomic
     def assign(self, id: str, profile: str, session: str) -> Task:
@@ -186,8 +212,24 @@ class SqliteBoard(Table):
         self.db.rows("INSERT OR REPLACE INTO rooms VALUES (?, ?)", room.name, as_json(room.members))
 
     @atomic
-    def remove_room(self, name: str) -> None:
+    def rename_room(self, name: str, new: str) -> None:
+        if self.db.row(
+            "SELECT 1 FROM rooms WHERE name = ?1 UNION SELECT 1 FROM posts WHERE thread = '#' || ?1", new
+        ):
+            raise Refused(f"The name {new} is taken, by a room or by the messages of a closed one.")
+        if self._tasks.select(f"{_IN_ROOM} AND status IN ('ready', 'running')", name):
+            raise Refused(f"A member is answering in {name}. Rename it when that is done.")
+        self.db.rows("UPDATE rooms SET name = ? WHERE name = ?", new, name)
+        self.db.rows("UPDATE posts SET thread = ? WHERE thread = ?", f"#{new}", f"#{name}")
+        self.db.rows(f"UPDATE tasks SET spec = json_set(spec, '$.room', ?) WHERE {_IN_ROOM}", new, name)
+
+    @atomic
+    def remove_room(self, name: str, erase: bool = False) -> None:
+        while turns := self._tasks.select(_IN_ROOM, name):
+            self._tasks.apply(turns[0], Move("archived", "Its room was closed.", outcome="cancelled"))
         self.db.rows("DELETE FROM rooms WHERE name = ?", name)
+        if erase:
+            self.db.rows("DELETE FROM posts WHERE thread = ?", f"#{name}")
 
     @threaded
     def rooms(self) -> list[Room]:

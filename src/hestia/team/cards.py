@@ -1,6 +1,7 @@
 """Creating and changing cards."""
 
 import asyncio
+import json
 import shutil
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from hestia.app.actions import Context, about, action
 from hestia.app.folders import require_place
+from hestia.core.changes import Change
 from hestia.core.grants import CONTROL, FULL
 from hestia.core.ports.board import Post
 from hestia.core.ports.store import new_id
@@ -22,7 +24,7 @@ from hestia.service.actions import ensure_daemon
 from hestia.skills.library import find_skill
 from hestia.tasks.worker_labels import checked_label
 from hestia.team.kanban import CardView, show, show_card
-from hestia.team.new_cards import due_time, new_task
+from hestia.team.new_cards import MAX_BODY_CHARS, due_time, new_task
 
 MAX_ATTACHMENT_BYTES = 100 * 2**20
 Priority = about("Higher runs first.", ge=-1000, le=1000)
@@ -128,22 +130,56 @@ async def edit(
 ) -> CardView:
     """Change a card. What is not given stays, and "" clears a due date or a long-term goal."""
     store = context.app.store
-    task = await store.tasks.get(id)
-    if body is not None and (not isinstance(task.spec, Card) or await store.board.attempts(id)):
-        raise Refused(f"Task {id} has begun, so its worker would not see a new body. Add a comment instead.")
+    before = await store.tasks.get(id)
+    if body is not None and not isinstance(before.spec, Card):
+        raise Refused(f"Task {id} is not a card, so it has no body. Add a comment instead.")
+    if len(body or "") > MAX_BODY_CHARS:
+        raise Refused(f"A card holds at most {MAX_BODY_CHARS:,} characters. Attach a file instead.")
     if assignee:
         context.app.profiles.app(assignee)
     task = replace(
-        task,
-        title=" ".join((title or task.title).split())[:200],
-        priority=task.priority if priority is None else priority,
-        due=task.due if due is None else due_time(context, due) if due else None,
-        serves=task.serves if serves is None else await _aim(context, serves),
+        before,
+        title=" ".join((title or "").split())[:200] or before.title,
+        priority=before.priority if priority is None else priority,
+        due=before.due if due is None else due_time(context, due) if due else None,
+        serves=before.serves if serves is None else await _aim(context, serves),
     )
-    card = replace(task.spec, body=body) if body is not None and isinstance(task.spec, Card) else None
+    card = None
+    if isinstance(old := before.spec, Card) and (task.title != before.title or body not in (None, old.body)):
+        card = _reworded(context, old, task.title, old.body if body is None else body)
     if assignee is not None:
         await store.board.assign(id, assignee, new_id(6))
-    return await changed(context, await store.board.revise(task, card))
+    task = await store.board.revise(task, card)
+    if card and isinstance(old, Card):
+        wordings = [before.title, old.body], [task.title, card.body]
+        await _receipt(context, Change("card_edit", f"Card edited: {task.title}", id), (*wordings, ""))
+    if card and await store.board.attempts(id):
+        await _post(context, id, f"The card now reads: {task.title}\n\n{card.body}", new_id(8))
+    return await changed(context, task)
+
+
+async def _receipt(context: Context, change: Change, before: object = None) -> None:
+    if context.caller == "model":
+        await context.app.store.changes.add(change, json.dumps(before, ensure_ascii=False) if before else "")
+
+
+def _reworded(context: Context, card: Card, title: str, body: str) -> Card:
+    goal = card.goal and replace(
+        parse_goal(f"{title}\n{body}"), subgoals=card.goal.subgoals, counted_from=card.goal.counted_from
+    )
+    if goal and card.goal and context.caller == "model":
+        # A check runs with nobody asked, so only the owner writes one.
+        goal = replace(goal, checks=card.goal.checks, max_turns=card.goal.max_turns, model=card.goal.model)
+    return replace(card, body=body, goal=goal, label=card.label | context.label)
+
+
+@action("kanban.reopen", [CONTROL], show=show_card)
+async def reopen(context: Context, id: str, text: str = "") -> CardView:
+    """Have a card or a goal that has ended worked on again, in the same conversation. TEXT says what is missing."""
+    why = _comment(context, text.strip() or "This is reopened. Check the work, and finish it.", new_id(8))
+    task = await release(context, await context.app.store.board.reopen(id, why))
+    await _receipt(context, Change("card", f"Card reopened: {task.title}", id))
+    return await show(context, id)
 
 
 @action("kanban.link", [CONTROL], show=show_card)
@@ -154,13 +190,18 @@ async def link(
     *,
     remove: Annotated[bool, about("Remove the link instead.")] = False,
 ) -> CardView:
-    """Make card ID wait for card PARENT, and get its result."""
-    return await changed(context, await context.app.store.board.link(id, parent, not remove))
+    """Make card ID wait for card PARENT, and get its result. If it is running, it stops until then."""
+    task = await context.app.store.board.link(id, parent, not remove)
+    if not remove:
+        await _receipt(
+            context, Change("card_edit", f"Card waits for {parent}: {task.title}", id), ([], [], parent)
+        )
+    return await changed(context, task)
 
 
 @action("kanban.comment", [CONTROL], show=show_card)
 async def comment(context: Context, id: str, text: str) -> CardView:
-    """Add a comment. The card's worker gets it when it starts or goes on."""
+    """Add a comment. The card's worker gets it at its next step."""
     await add_comment(context, id, text, new_id(8))
     return await show(context, id)
 
@@ -168,20 +209,20 @@ async def comment(context: Context, id: str, text: str) -> CardView:
 async def add_comment(context: Context, id: str, text: str, post: str, attachment: str | None = None) -> None:
     if not 0 < len(text.strip()) <= 10_000:
         raise Refused("A comment has 1 to 10,000 characters. Attach a file for more.")
+    await _post(context, id, text, post, attachment)
+
+
+async def _post(context: Context, id: str, text: str, post: str, attachment: str | None = None) -> None:
+    thread = (await context.app.store.tasks.get(id)).id
+    await context.app.store.board.post(thread, replace(_comment(context, text, post), attachment=attachment))
+
+
+def _comment(context: Context, text: str, id: str) -> Post:
+    """A model's has its session in its id, so that a worker is not told of its own."""
     app = context.app
-    author = app.home.profile if context.caller == "model" else "owner"
-    thread = (await app.store.tasks.get(id)).id
-    await app.store.board.post(
-        thread,
-        Post(
-            id=post,
-            time=app.clock.now(),
-            author=author,
-            text=text.strip(),
-            label=context.label,
-            attachment=attachment,
-        ),
-    )
+    if context.caller == "model":
+        return Post(f"{context.session}/{id}", app.clock.now(), app.home.profile, text.strip(), context.label)
+    return Post(id, app.clock.now(), "owner", text.strip(), context.label)
 
 
 @action("kanban.attach", [CONTROL], show=show_card)

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hestia.app.actions import Context, Delegated
+from hestia.app.arguments import example
 from hestia.core.grants import Grant
 from hestia.core.labels import Label
 from hestia.core.ports.store import derived_id
 from hestia.core.tasks import OPEN, Card, Goal, Swarm, Task
 from hestia.lib.errors import Forbidden, Refused
 from hestia.service.actions import ensure_daemon
-from hestia.team import kanban
+from hestia.team import cards, kanban
 from hestia.team.cards import add_comment
 from hestia.team.new_cards import grant_for, handed_on, new_task
 from hestia.team.planning import MOST_PARTS
-from hestia.team.rooms import message_profile
+from hestia.team.room_turns import message_profile
 from hestia.team.routing import descriptions
 
 MOST_CARDS = 40
@@ -52,30 +53,70 @@ async def delegate(context: Context, tasks: Sequence[str], profile: str, memory:
     return "\n".join(results)
 
 
-async def use_board(context: Context, verb: str, id: str, text: str, profile: str) -> str:
+async def use_board(context: Context, verb: str, id: str, text: str, profile: str, after: str) -> str:
     if verb == "list":
         return await _listing(context)
     if verb == "message":
         if context.grant.duty:
             raise Forbidden("This run may not call on other agents.")
         return await message_profile(context, profile, text)
-    if id and (own := await _own_cards(context)) is not None and id not in own:
-        raise Forbidden("Without the memory grant, this run reaches only its own cards and its team's.")
-    if id and _is_anothers_goal(context, await context.app.store.tasks.get(id)):
-        raise Forbidden("That goal belongs to another profile's conversation.")
+    for named in filter(None, (id, after)):
+        if (own := await _own_cards(context)) is not None and named not in own:
+            raise Forbidden("Without the memory grant, this run reaches only its own cards and its team's.")
+        if _is_anothers_goal(context, await context.app.store.tasks.get(named)):
+            raise Forbidden("That goal belongs to another profile's conversation.")
     if verb == "create":
         title, _, body = text.strip().partition("\n")
-        return await create_card(context, title, Card(body), profile=profile, parent=id)
+        return await create_card(context, title, Card(body), profile=profile, parent=after or id)
     if not id:
         raise Refused(f"{verb} needs the card's id.")
-    if verb == "comment":
-        board, task = context.app.store.board, await context.app.store.tasks.get(id)
-        wide = task.profile != context.app.home.profile and (await board.session_of(id)).grant.reads
-        if wide and not isinstance(task.spec, Swarm):
-            raise Forbidden("That card runs with another profile's memory, so only the owner can add to it.")
-        await add_comment(context, id, text, derived_id(context.session, context.call))
+    if verb == "show":
+        return kanban.show_card(await kanban.show(context, id))
+    task = await context.app.store.tasks.get(id)
+    wide = (
+        task.profile != context.app.home.profile
+        and (await context.app.store.board.session_of(id)).grant.reads
+    )
+    if wide and not isinstance(task.spec, Swarm):
+        raise Forbidden("That card runs with another profile's memory, so only the owner can add to it.")
+    if verb != "comment":
+        return await _change(context, verb, task, text, profile, after)
+    await add_comment(context, id, text, derived_id(context.session, context.call))
+    if task.status in OPEN:
         return "Added."
-    return kanban.show_card(await kanban.show(context, id))
+    return f"Added, but the card has ended. To have it worked on: {example('board', action='reopen', id=id)}"
+
+
+async def _change(context: Context, verb: str, task: Task, text: str, profile: str, after: str) -> str:
+    grant = (await context.app.store.board.session_of(task.id)).grant
+    if context.grant.duty or not isinstance(task.spec, Card) or not grant.within(context.grant):
+        raise Forbidden("This run can change only a card that may do no more than it may itself.")
+    if verb == "wait":
+        if not after:
+            raise Refused(
+                f"Name the card to wait for: {example('board', action='wait', id=task.id, after='ID')}"
+            )
+        await cards.link(context, task.id, after)
+    elif verb == "reopen":
+        await cards.reopen(context, task.id, text)
+    elif profile not in ("", task.profile):
+        raise Forbidden(
+            f"Only the owner gives a card to another agent: hestia kanban edit {task.id} --assignee NAME"
+        )
+    elif not text.strip():
+        raise Refused("edit needs text: the new title, and below it any new details.")
+    else:
+        title, _, body = text.strip().partition("\n")
+        await cards.edit(context, task.id, title=title, body=body.strip() or None)
+    return f"Card {task.id} is changed. {_outlook(await context.app.store.tasks.get(task.id))}"
+
+
+def _outlook(task: Task) -> str:
+    if task.hold == "parents":
+        return "It starts when what it waits for is done."
+    if task.status in ("ready", "running"):
+        return "It is not done yet: it runs in the background, and the owner is told its result."
+    return f"Its column is {task.status}."
 
 
 def _is_anothers_goal(context: Context, task: Task) -> bool:
@@ -96,16 +137,16 @@ async def _own_cards(context: Context) -> set[str] | None:
 
 async def _listing(context: Context) -> str:
     store, own = context.app.store, await _own_cards(context)
-    cards = [card for card in await kanban.list_cards(context) if own is None or card.id in own]
-    cards = sorted(cards, key=lambda card: card.status == "done")[:_LISTED]
-    tasks = {card.id: await store.tasks.get(card.id) for card in cards}
-    cards = [card for card in cards if not _is_anothers_goal(context, tasks[card.id])]
-    for spec in (tasks[card.id].spec for card in cards):
+    listed = [card for card in await kanban.list_cards(context) if own is None or card.id in own]
+    listed = sorted(listed, key=lambda card: card.status == "done")[:_LISTED]
+    tasks = {card.id: await store.tasks.get(card.id) for card in listed}
+    listed = [card for card in listed if not _is_anothers_goal(context, tasks[card.id])]
+    for spec in (tasks[card.id].spec for card in listed):
         context.mark(getattr(getattr(spec, "job", spec), "label", Label()))
     agents = "; ".join(
         f"{name} ({about})" if about else name for name, about in descriptions(context.app).items()
     )
-    return f"{kanban.show_cards(cards)}\nAgents: {agents}"
+    return f"{kanban.show_cards(listed)}\nAgents: {agents}"
 
 
 async def create_card(context: Context, title: str, card: Card, *, profile: str, parent: str) -> str:
@@ -122,4 +163,4 @@ async def create_card(context: Context, title: str, card: Card, *, profile: str,
     )
     [task] = await store.board.add([replace(new, parents=(parent,) if parent else ())])
     warning = await ensure_daemon(context)
-    return f"Card {task.id} is {task.status}. {warning or ''}".strip()
+    return f"Card {task.id} is added. {_outlook(task)} {warning or ''}".strip()

@@ -7,7 +7,7 @@ from hestia.app.actions import MODEL, Context, about, action
 from hestia.core.grants import READ, Effect
 from hestia.lib.errors import Refused
 
-BoardVerb = Literal["list", "show", "create", "comment", "message"]
+BoardVerb = Literal["list", "show", "create", "comment", "edit", "wait", "reopen", "message"]
 _SPAWN = Effect("spawn")
 
 
@@ -25,21 +25,24 @@ async def delegate_task(
 
 
 def _board_effects(context: Context, *, action: BoardVerb) -> list[Effect]:
-    return [{"list": READ, "show": READ, "create": Effect("write", "board")}.get(action, _SPAWN)]
+    if action in ("list", "show"):
+        return [READ]
+    return [_SPAWN if action in ("comment", "message") else Effect("write", "board")]
 
 
 @action("board", _board_effects, callers=MODEL)
 async def board(
     context: Context,
     action: BoardVerb,
-    id: Annotated[str, about("The card; for create, one that must be done first.")] = "",
-    text: Annotated[str, about("For create, the first line is the title.")] = "",
+    id: Annotated[str, about("The card.")] = "",
+    text: Annotated[str, about("For create and edit, the first line is the title.")] = "",
     profile: str = "",
+    after: Annotated[str, about("For create and wait: a card that must be done first.")] = "",
 ) -> str:
     """The team's kanban board, and messages to other agents. A card runs later, by itself. list names the agents."""
     from hestia.team.delegation import use_board
 
-    return await use_board(context, action, id, text, profile)
+    return await use_board(context, action, id, text, profile, after)
 
 
 @action("verdict", [READ], callers=MODEL, offered=lambda context: context.grant.duty == "verify")

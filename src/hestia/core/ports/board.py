@@ -94,6 +94,9 @@ class Board(Protocol):
     async def revise(self, task: Task, card: Card | None = None) -> Task:
         """Saves its title, priority, due date and long-term goal, and a card's own fields."""
 
+    async def reopen(self, id: str, why: Post) -> Task:
+        """Puts an ended card or goal in todo. Cards that depend on it and have not started wait for it again."""
+
     async def assign(self, id: str, profile: str, session: str) -> Task:
         """A card that has been worked on starts again in the new `session`, since logs are private."""
 
@@ -121,8 +124,11 @@ class Board(Protocol):
 
     async def save_room(self, room: Room) -> None: ...
 
-    async def remove_room(self, name: str) -> None:
-        """Its messages stay, and come back with a room of that name."""
+    async def rename_room(self, name: str, new: str) -> None:
+        """Its messages and the turns that wait go with it."""
+
+    async def remove_room(self, name: str, erase: bool = False) -> None:
+        """Cancels its turns. Unless they are erased, its messages come back with a room of that name."""
 
     async def rooms(self) -> list[Room]: ...
 
