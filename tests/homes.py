@@ -194,7 +194,9 @@ class World(HomeFolder):
     def chat(self, folder=None, can_approve=True, owner_alone=False):
         session = self.wait(new_session(self.app, "cli", folder or self.work))
         chat = Conversation(
-            self.app, session, Watcher(self.events.append, can_approve, owner_alone=owner_alone)
+            self.app,
+            session,
+            Watcher(self.events.append, can_approve, owner_alone=owner_alone, place="terminal"),
         )
         chat.tell = lambda text: self.wait(chat.send(text))
         return chat

@@ -50,33 +50,6 @@ def test_a_group_is_answered_when_it_calls_and_hears_nothing_private(board, plat
     assert "Larkspur" in platform.texts("1")[0] and "Larkspur" not in str(platform.texts("-5"))
 
 
-def test_a_conversation_goes_from_the_terminal_to_each_platform_and_back(board, platforms, model):
-    board.world.chat().tell("The terminal speaks")
-    board.write("/resume terminal")
-    board.write("Go on")
-    assert "The terminal speaks" in json.dumps(model.requests[-1])
-    board.write("/new")
-    board.write("I am packing for Oslo")
-    board.write("What else?")
-    board.write("And then?", "other", chat="d7", sender="me")
-    assert "Oslo" in json.dumps(model.requests[-1]) and "What else?" in json.dumps(model.requests[-1])
-    assert platforms["other"].texts("d7") == ["ok"]
-    assert board.world.app.config.settings.channels["other"].home == "d7"
-    for fresh in (lambda: board.write("/new"), lambda: board.world.clock.advance(hours=13)):
-        board.world.clock.advance(minutes=1)
-        fresh()
-        board.write("Hello")
-        assert len(model.requests[-1]["messages"]) == 2
-
-
-def test_a_script_or_a_terminal_does_not_take_over_the_phones_conversation(board, model):
-    board.write("I am packing for Oslo")
-    board.world.clock.advance(minutes=1)
-    board.world.chat().tell("Sum up the build log")
-    board.write("What else?")
-    assert "Oslo" in json.dumps(model.requests[-1]) and "build log" not in json.dumps(model.requests[-1])
-
-
 def test_topics_route_to_profiles_and_a_profile_can_have_its_own_bot(board, platforms, model):
     world = board.world
     world.do("profile.create", name="coach", no_command=True)

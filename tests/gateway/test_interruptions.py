@@ -23,17 +23,6 @@ def test_a_turn_goes_on_after_its_approval_though_a_command_came_between(board, 
     assert platform.texts()[-1] == "Done."
 
 
-def test_new_and_resume_hold_on_every_platform(board, model):
-    first = board.world.chat()
-    first.tell("I am packing for Oslo")
-    for command, remembered in (("/new", False), (f"/resume {first.session.id}", True)):
-        board.world.clock.advance(minutes=1)
-        board.write(command)
-        board.world.clock.advance(minutes=1)
-        board.write("And then?", "other", chat="d7", sender="me")
-        assert ("packing for Oslo" in json.dumps(model.requests[-1]["messages"][1:2])) == remembered
-
-
 def test_stop_ends_the_work_elsewhere_that_a_message_waits_for(board, platform, model, monkeypatch):
     # The stop outlasts the pause after which the waiting message tries again.
     monkeypatch.setattr(dialogue, "stop_background", lambda _: asyncio.sleep(1.5))
@@ -54,8 +43,7 @@ def test_stop_ends_the_work_elsewhere_that_a_message_waits_for(board, platform, 
 
 
 @pytest.mark.parametrize("moment", ["before its first try", "during a try"])
-@pytest.mark.parametrize("where", [{}, {"channel": "other", "chat": "d7", "sender": "me"}])
-def test_stop_ends_that_work_whenever_it_comes(board, platforms, model, monkeypatch, moment, where):
+def test_stop_ends_that_work_whenever_it_comes(board, platforms, model, monkeypatch, moment):
     board.write("hello")
     log = board.world.store.log
     board.world.wait(log.claim(board.world.wait(log.recent(1, "chat", True))[0].id))
@@ -74,14 +62,13 @@ def test_stop_ends_that_work_whenever_it_comes(board, platforms, model, monkeypa
     async def story():
         await board.take("still there?")
         await reached.wait()
-        await board.take("/stop", **where)
+        await board.take("/stop")
         go_on.set()
         await soon(lambda: len(model.requests) == 2)
 
     board.world.wait(story())
     board.settle()
-    said = [platforms[name].texts() for name in ("chat", "other")]
-    assert said == ([["ok", "ok"], ["Stopped."]] if where else [["ok", "Stopped.", "ok"], []])
+    assert platforms["chat"].texts() == ["ok", "Stopped.", "ok"]
 
 
 def waiting(board, message):

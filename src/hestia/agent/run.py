@@ -48,6 +48,8 @@ class Watcher(Struct):
     at_screen: bool = False
     owner_alone: bool = False
     """The owner reads each reply with its receipts, and nobody else does."""
+    place: str = ""
+    """`terminal` or `script`, each of which has a conversation of its own to continue."""
 
     async def steer(self, message: UserMessage) -> None:
         self.steering.append(message)

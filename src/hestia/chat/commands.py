@@ -8,8 +8,9 @@ from typing import Any
 from hestia.agent.invoke import invoke
 from hestia.agent.sessions import new_session
 from hestia.agent.turn import Finished, Outcome
-from hestia.chat.dialogue import Dialogue, MessageExtras, latest_of
+from hestia.chat.dialogue import Dialogue, MessageExtras
 from hestia.chat.requests import decide, of_this_turn
+from hestia.chat.resuming import conversation_named
 from hestia.chat.slash import commands, run_verb
 from hestia.core.channels import Address
 from hestia.core.grants import FULL
@@ -46,8 +47,7 @@ async def _dispatch(chat: Dialogue, name: str, rest: str) -> str | Outcome:
             await chat.choose_model(was.model)
             return "A new conversation."
         case "resume" if rest:
-            log = chat.app.store.log
-            session = await (latest_of(chat.app, ["cli"]) if rest.lower() == "terminal" else log.get(rest))
+            session = await conversation_named(chat.app, rest)
             if chat.origin and session.grant.public:
                 raise Refused(
                     f"Others take part in {session.id}. Write in {session.source} to go on with it."

@@ -31,6 +31,7 @@ class Conversation(Dialogue):
                 await self.note(Noted("pasted into", command[0]), OUTSIDE)  # Its text goes to the model.
             from hestia.chat.commands import run_command
 
+            await self.settle(unless_taken=True)
             return await run_command(self, *command)
         return await self.send_message(text, images, along)
 

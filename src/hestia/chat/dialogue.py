@@ -18,7 +18,6 @@ from hestia.agent.size import message_size, tokens
 from hestia.agent.transcript import standing
 from hestia.agent.turn import Finished, Halted, Handed, Outcome, Waiting, say, take_steering, turn
 from hestia.app.actions import App, Context
-from hestia.app.destinations import channels_of
 from hestia.chat.requests import (
     SAY_YES_OR_NO,
     nearly_answered,
@@ -29,6 +28,7 @@ from hestia.chat.requests import (
     take_stray_answer,
     tell_outcomes,
 )
+from hestia.chat.resuming import settle_in
 from hestia.core.events import Aside, Claim, Event, Noted, Session
 from hestia.core.grants import ApprovalRequest
 from hestia.core.labels import OWNER, Label
@@ -37,7 +37,7 @@ from hestia.core.receipts import background_receipts
 from hestia.core.stream import Commentary, MessageChunk, Notice, StreamEvent, ToolCallStarted, discard
 from hestia.core.tasks import OPEN, Goal, Move, Task
 from hestia.day.reply import confirm_proposal, is_yes_to_proposal
-from hestia.lib.errors import Conflict, HestiaError, LeaseLost, NotFound, Refused
+from hestia.lib.errors import Conflict, HestiaError, LeaseLost, Refused
 from hestia.lib.masks import masked
 from hestia.lib.text import clean, clip, shorten
 from hestia.memory.providers.sending import nudge
@@ -51,19 +51,6 @@ if TYPE_CHECKING:
 MAX_MESSAGE_CHARS = 1_000_000
 _RETRY_SECONDS = 0.2
 _UNANSWERED = "[The message above met an error and was not answered. Act on it only if the next one asks.]"
-
-
-async def latest_session(app: App, source: str) -> Session:
-    """A terminal can go on with the owner's direct chats too, whose source is their channel's name."""
-    return await latest_of(app, [source, *(name for name, _ in channels_of(app) if source == "cli")])
-
-
-async def latest_of(app: App, sources: list[str]) -> Session:
-    # Slash commands alone do not make a conversation the latest, unless there is no other.
-    for spoken in (True, False):
-        if found := [session for one in sources for session in await app.store.log.recent(1, one, spoken)]:
-            return max(found, key=lambda session: session.updated)
-    raise NotFound("There is no conversation to continue yet.")
 
 
 async def _seen(run: Run, message: UserMessage) -> UserMessage:
@@ -114,6 +101,8 @@ class Dialogue:
         self._answering = 0
         self._spoken = self._stopping = False
         self.origin = watcher.origin
+        self.results_shown: list[int] = []
+        """The inbox's items that stand right above the owner's next message, which may be a reply to them."""
         self._work: asyncio.Task[Outcome] | None = None
 
     @property
@@ -158,6 +147,7 @@ class Dialogue:
         if is_yes_to_proposal(self.app, text) and may_answer:
             context = await self.context()
             if confirmed := await confirm_proposal(context):
+                self.results_shown.clear()  # The proposal is answered, so its calendar need not come along.
                 await self.aside(confirmed, context.label)
                 return Finished(confirmed, streamed=False)
         if answer in ("yes", "no") and (outcome := await take_stray_answer(self)):
@@ -232,6 +222,12 @@ class Dialogue:
         self._drop_steering()
         await self.close()
         self.session = session
+        self.results_shown.clear()
+
+    async def settle(self, *, unless_taken: bool = False) -> None:
+        """From now on, this is the conversation that its place goes on with."""
+        if self._watcher.place:
+            await settle_in(self.app, self._watcher.place, self.session, unless_taken=unless_taken)
 
     async def close(self) -> None:
         """The owner leaves this conversation, though it can be resumed."""
@@ -267,6 +263,7 @@ class Dialogue:
         self.require_idle()
         await self.app.store.log.choose_model(self.session.id, reference)
         self.session = replace(self.session, model=reference)
+        await self.settle()
 
     async def aside(self, text: str, label: Label) -> None:
         """Lets the model know of something with the next message, since its prompt is frozen."""
@@ -328,6 +325,7 @@ class Dialogue:
         return await self._work
 
     async def _converse(self, message: UserMessage | None, along: MessageExtras = NO_EXTRAS) -> Outcome:
+        await self.settle()
         goal = await self.goal()
         outcome: Outcome = Finished("", streamed=False)
         for ask in await self.waiting() if message else ():
@@ -367,7 +365,8 @@ class Dialogue:
                 await refuse_for_a_message(run, await self.waiting())
                 await take_steering(run)
                 if not run.watcher.public:
-                    await bring_into_chat(run)
+                    shown, self.results_shown = self.results_shown, []
+                    await bring_into_chat(run, shown)
                     await tell_outcomes(run)
                 await say(
                     run, await _seen(run, message), label | label_of_speech(message, run.watcher.public)

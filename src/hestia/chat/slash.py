@@ -17,7 +17,7 @@ CHAT_COMMANDS = {
     "goal": "TEXT: work until it is achieved. Also: status, pause, resume, clear.",
     "subgoal": "TEXT: add a condition to the goal. Also: remove N, clear.",
     "new": "Start a new conversation.",
-    "resume": "[ID or terminal]: go back to a conversation, or list them.",
+    "resume": "[ID, terminal or phone]: go back to a conversation, or list them.",
     "undo": "[N|ID]: take back your last N messages and what they changed, or one change.",
     "retry": "Take back what your last message changed, and answer it again.",
     "compress": "[FOCUS]: summarise the conversation so far, to make room.",

@@ -5,7 +5,6 @@ from datetime import timedelta
 from hestia.agent.invoke import invoke
 from hestia.app.actions import App, Context
 from hestia.core.messages import Reply
-from hestia.core.tasks import JobRun
 from hestia.day.cache import UNANSWERED, scratch
 from hestia.lib.patterns import lazy_pattern
 
@@ -46,9 +45,4 @@ async def confirm_proposal(context: Context) -> str | None:
     ):
         return None
     confirmed = show_priorities(await invoke(context, "priority.confirm", {}))
-    # The notification is answered, so it need not bring its calendar into a chat. A flag also covers all before it.
-    for item in (await store.inbox.items(10_000, "discussed"))[:1]:
-        spec = item.task and (await store.tasks.get(item.task)).spec
-        if isinstance(spec, JobRun) and spec.job.action == "today":
-            await store.inbox.flag("discussed", item.id)
     return f"Today's priorities are confirmed.\n{readable(confirmed)}"

@@ -1,13 +1,12 @@
 """What the workers of all chats share: who has which conversation, and the owner's /stop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from msgspec import Struct, field
 
 from hestia.agent.run import Watcher
-from hestia.app.actions import App
 from hestia.chat.conversation import Conversation
 from hestia.core.channels import Address
 from hestia.core.ports.outbox import Arrival
@@ -20,7 +19,6 @@ class Stop(Struct):
     """The owner's /stop, from its arrival until something has obeyed it."""
 
     address: Address
-    own: bool
     confirm: Callable[[], Awaitable[None]]
     obeyed: bool = False
     under_way: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -35,14 +33,10 @@ class Desk:
         self.stops: dict[int, Stop] = {}
         """By their place among the arrivals."""
         self._waiting: set[asyncio.Event] = set()
-        self._locks: dict[str, asyncio.Lock] = {}
 
-    def busy_for(self, address: Address, own: bool) -> Conversation | None:
-        """The turn that /stop in this chat means. The owner's own conversation may have been begun in another."""
-        shared = (
-            chat for chat in self.chats.values() if own and chat.busy and ":" not in chat.session.source
-        )
-        return chat if (chat := self.chats.get(address)) and chat.busy else next(shared, None)
+    def busy_for(self, address: Address) -> Conversation | None:
+        """The turn that /stop in this chat means."""
+        return chat if (chat := self.chats.get(address)) and chat.busy else None
 
     def announce(self, id: int, stop: Stop) -> None:
         self.stops[id] = stop
@@ -50,37 +44,27 @@ class Desk:
             waiting.set()
 
     async def wait_a_while(self, arrival: Arrival, chat: Conversation) -> None:
-        """Pauses a message whose conversation a terminal or a goal has.
+        """Pauses a message whose conversation a terminal, a goal or another chat has.
 
         The message itself obeys a /stop that came after it. So it finds one whenever that came, and cannot
         overtake it.
         """
-        if not (stop := self._stop_after(arrival, chat)):
+        if not (stop := self._stop_after(arrival)):
             self._waiting.add(woken := asyncio.Event())
             try:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(woken.wait(), _BUSY_SECONDS)
             finally:
                 self._waiting.discard(woken)
-            stop = self._stop_after(arrival, chat)
+            stop = self._stop_after(arrival)
         if stop:
             stop.obeyed = True
             async with stop.under_way:
                 with suppress(Conflict):  # Other work has taken the conversation already.
                     await Conversation(chat.app, chat.session, Watcher()).stop()
                 await stop.confirm()
-            if stop.address == arrival.address:  # In another chat, its own worker may have it in hand.
-                self.stops = {id: other for id, other in self.stops.items() if other is not stop}
+            self.stops = {id: other for id, other in self.stops.items() if other is not stop}
 
-    def _stop_after(self, arrival: Arrival, chat: Conversation) -> Stop | None:
-        shared = ":" not in chat.session.source
+    def _stop_after(self, arrival: Arrival) -> Stop | None:
         later = (stop for id, stop in self.stops.items() if id > arrival.id and not stop.obeyed)
-        return next(
-            (stop for stop in later if stop.address == arrival.address or (stop.own and shared)), None
-        )
-
-    @asynccontextmanager
-    async def alone(self, app: App, shared: bool) -> AsyncIterator[None]:
-        """The owner's own conversation is reached from several chats, which take turns."""
-        async with self._locks.setdefault(app.home.profile, asyncio.Lock()) if shared else asyncio.Lock():
-            yield
+        return next((stop for stop in later if stop.address == arrival.address), None)

@@ -31,7 +31,7 @@ from hestia.gateway.live import Live
 from hestia.gateway.message_turn import GO_ON, MessageTurn, context_of
 from hestia.gateway.receipts import owed_from_before, with_receipts
 from hestia.gateway.replies import Replies
-from hestia.gateway.routing import is_the_owners_own, profile_for, session_for
+from hestia.gateway.routing import profile_for, session_for
 from hestia.gateway.webhook_tasks import start_webhook_task
 from hestia.lib.errors import HestiaError, NotFound, StorageError
 from hestia.tasks.outage import wait_for_model
@@ -118,10 +118,9 @@ class MessageHandler:
         if message.button != GO_ON:
             if role_of(self._connection, message) is None:  # The sender was shut out while it waited.
                 return []
+            id = message.reply_to
             replied = (
-                await self._outbox.results_in(self._address, message.reply_to, False)
-                if message.reply_to
-                else []
+                [one.post for one in await self._outbox.results_in(self._address, sent_as=id)] if id else []
             )
             if not self._owner and message.button:
                 return [self._replies.reply(Post("Only my owner can answer that.", False))]
@@ -130,15 +129,13 @@ class MessageHandler:
         command = split_command(message.text) if self._owner and not message.forwarded else None
         if command and not is_private(self._connection, message) and command[0] not in IN_PUBLIC:
             return await self._command_in_private()
-        async with self._desk.alone(app, is_the_owners_own(self._connection, message)):
-            if (stop := self._desk.stops.pop(self._arrival.id, None)) and stop.obeyed:
-                return []  # A message that waited in another chat has obeyed it, and said so.
-            session = await self._session()
-            in_private = message.button != GO_ON and is_private(self._connection, message)
-            if not (session.grant.public or in_private or self._replies.meant_for == "owner"):
-                self._lane = Lane(self._address, app.home.profile, session.id)
-                return []  # The chat has changed hands while the owner's turn waited.
-            return await self._converse(session)
+        self._desk.stops.pop(self._arrival.id, None)  # If this is a /stop, nothing before it has obeyed it.
+        session = await self._session()
+        in_private = message.button != GO_ON and is_private(self._connection, message)
+        if not (session.grant.public or in_private or self._replies.meant_for == "owner"):
+            self._lane = Lane(self._address, app.home.profile, session.id)
+            return []  # The chat has changed hands while the owner's turn waited.
+        return await self._converse(session)
 
     async def _decide(self, decision: approvals.Decision) -> list[OutboxMessage]:
         private, lane = is_private(self._connection, self._message), await self._outbox.lane(self._address)

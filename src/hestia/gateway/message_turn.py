@@ -17,7 +17,7 @@ from hestia.chat.requests import (
 from hestia.chat.slash import split_command
 from hestia.core.answers import answer_in
 from hestia.core.channels import Address, Post
-from hestia.core.labels import OUTSIDE, OWNER, PRIVATE, Label
+from hestia.core.labels import OUTSIDE, OWNER, PRIVATE
 from hestia.core.messages import Image, Reply, UserMessage
 from hestia.core.ports.outbox import Arrival, OutboxMessage
 from hestia.day.reply import proposal_is_unanswered
@@ -25,6 +25,7 @@ from hestia.gateway import approvals
 from hestia.gateway.connection import Connection
 from hestia.gateway.desk import Desk
 from hestia.gateway.files import receive_files
+from hestia.gateway.results import answered_by, for_the_model
 from hestia.lib.errors import Conflict
 from hestia.lib.text import clean, clip
 
@@ -100,21 +101,20 @@ class MessageTurn:
         label = OUTSIDE if message.quoted or message.attachments else OWNER
         if message.quoted:
             lines.append(f"[It quotes]\n{as_data(clip(clean(message.quoted), 20_000))}")
-        # A private conversation is given recent results by the inbox.
-        public = chat.session.grant.public
-        for post in (
-            await self._app.store.outbox.results_in(self._address, message.reply_to, public)
-            if public or message.reply_to
-            else ()
-        ):
-            lines.append(f"[You sent this here: {post.title}]\n{clip(post.text, 6000)}")
-            label |= Label(post.label.source)
-        along = MessageExtras(ref, "\n\n".join(lines), label, seen=())
+        outbox, session = self._connection.app.store.outbox, chat.session
+        new = await outbox.results_in(self._address, new=True, public=session.grant.public)
+        results = await answered_by(outbox, session, self._address, message, new)
+        texts, of_results = await for_the_model(self._app, session, results)
+        along = MessageExtras(ref, "\n\n".join([*lines, *texts]), label | of_results, seen=())
         if own:
-            return await chat.send(text, images, along)
-        return await chat.hear(
-            text, "Forwarded" if message.forwarded else message.name or message.sender, images, along
-        )
+            outcome = await chat.send(text, images, along)
+        else:
+            speaker = "Forwarded" if message.forwarded else message.name or message.sender
+            outcome = await chat.hear(text, speaker, images, along)
+        # After a command that only looks something up, the next message may still be about them.
+        if new and (chat.turns or chat.session.id != session.id or not split_command(text)):
+            await outbox.written_under(self._address, new[0].id)
+        return outcome
 
     async def _decision_in(self, text: str) -> approvals.Decision | None:
         """What a plain answer, or a line that is nearly one, does to the requests that wait."""

@@ -17,7 +17,6 @@ from hestia.gateway.handler import MessageHandler
 from hestia.gateway.intake import MOST_WAITING, Intake, role_of
 from hestia.gateway.message_turn import GO_ON
 from hestia.gateway.notifications import Forwarder
-from hestia.gateway.routing import is_the_owners_own
 from hestia.lib.errors import Conflict, HestiaError
 
 KEPT = timedelta(days=30)
@@ -160,11 +159,11 @@ class Gateway:
             and not message.forwarded
         )
         if stops:
-            await self._stop(connection, message, address, id)
+            await self._stop(message, address, id)
         self._work_in(address)
         return True
 
-    async def _stop(self, connection: Connection, message: Inbound, address: Address, id: int) -> None:
+    async def _stop(self, message: Inbound, address: Address, id: int) -> None:
         """It skips the queue for a turn that runs, and for work elsewhere that a message waits for."""
 
         async def confirm() -> None:
@@ -172,9 +171,9 @@ class Gateway:
             await self._outbox.finish(id, [stopped])
             self._bell.set()
 
-        stop = Stop(address, is_the_owners_own(connection, message), confirm)
+        stop = Stop(address, confirm)
         self._desk.announce(id, stop)
-        if chat := self._desk.busy_for(address, stop.own):
+        if chat := self._desk.busy_for(address):
             # The turn that it ends says so. If that was only a try for the conversation, its message obeys.
             async with stop.under_way:
                 await self._outbox.finish(id, [])

@@ -15,6 +15,7 @@ from hestia.lib.clock import local
 from hestia.lib.errors import ModelError, Refused
 from hestia.memory.hits import Answer, Found, Hits, show
 from hestia.memory.notes import enabled, list_entries
+from hestia.memory.notices import notices_about
 from hestia.memory.summary import sum_up
 from hestia.tools.queries import read_queries
 
@@ -76,6 +77,7 @@ async def session_search(
     [hits] = await search(
         context, [query], Query("", max(limit, (20 if summary else 0)), skip=context.session)
     )
+    hits[:0] = await notices_about(context, query, hits)
     if not hits and (closed := [layer for layer in PERSONAL_LAYERS if layer not in context.grant.reads]):
         hits.skipped = f"{hits.skipped} This run may not search the owner's {', '.join(closed)}.".strip()
     if not summary:

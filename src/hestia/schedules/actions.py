@@ -15,7 +15,7 @@ from hestia.core.grants import CONTROL, READ, Effect, memory_grant
 from hestia.core.labels import Label, Source
 from hestia.core.ports.store import new_id
 from hestia.core.ports.workers import HUB
-from hestia.core.tasks import CatchUp, Job, JobState
+from hestia.core.tasks import CatchUp, Job, JobRun, JobState
 from hestia.lib.errors import NotFound, Refused
 from hestia.lib.text import shorten
 from hestia.lib.timezones import find_zone
@@ -284,6 +284,9 @@ async def runs(
     found = await jobs.occurrences(id, limit)
     if id and not found:
         found = await jobs.occurrences((await find_job(context, id)).job.id, limit)
+    for task in (one.task for one in found if one.task and one.task.result):
+        assert isinstance(task.spec, JobRun)
+        context.mark(await context.app.store.log.label(task.session) | task.spec.job.label)
     return [run_view(context, occurrence) for occurrence in found]
 
 

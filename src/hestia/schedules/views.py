@@ -115,7 +115,7 @@ def show_runs(runs: list[RunView]) -> str:
         )
         lines.append(f"{spell(run.due)}  {run.job}  {shorten(run.name, 40)}: {facts}")
         if run.output:
-            lines.append(f"  {shorten(run.output, 200)}")
+            lines.append(f"  {shorten(run.output, 1000 if run.status == 'failed' else 200)}")
     return "\n".join(lines) or "Nothing has run yet."
 
 

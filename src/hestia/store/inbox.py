@@ -46,6 +46,11 @@ class SqliteInbox(Table):
         )
         return int(self.db.row(sql, self.profile)[0])
 
+    @threaded
+    def was_delivered(self, id: int) -> bool:
+        sql = f"SELECT 1 FROM inbox CROSS JOIN outbox WHERE inbox.id = ? AND state = 'sent' AND {FORWARDED}"
+        return bool(self.db.row(sql, id))
+
     @atomic
     def add(self, notification: Notification) -> None:
         self.post(notification, None)

@@ -61,6 +61,7 @@ _MESSAGE = (
     "profile FROM outbox"
 )
 _UNSENT = "state != 'sent' AND channel = ?1"
+_RESULTS = "task IS NOT NULL AND channel = ?1 AND chat = ?2 AND part"
 _FOR_THE_OWNER = "coalesce(post ->> 'meant_for' = 'owner', post ->> '$.label.audience' = 'private', 0)"
 
 
@@ -209,23 +210,30 @@ class SqliteOutbox(Table):
         return [key for (key,) in self.db.rows(sql, request)]
 
     @threaded
-    def results_in(self, address: Address, reply_to: str, others: bool) -> list[Post]:
+    def results_in(
+        self, address: Address, *, sent_as: str = "", new: bool = False, public: bool = False
+    ) -> list[OutboxMessage]:
         rows = self.db.rows(
-            "SELECT id, post FROM outbox WHERE task IS NOT NULL AND channel = ? AND chat = ? AND part AND "
-            "(EXISTS (SELECT 1 FROM json_each(sent_as) WHERE value = ?) OR (? AND thread = ? AND NOT discussed)) "
+            f"{_MESSAGE} WHERE {_RESULTS} AND (NOT ?4 OR (thread = ?3 AND NOT discussed)) "
+            "AND (?5 = '' OR EXISTS (SELECT 1 FROM json_each(sent_as) WHERE value = ?5)) "
             # Others may have joined a chat since the owner was sent something there.
-            f"AND NOT (? AND {_FOR_THE_OWNER}) "
-            "ORDER BY id DESC LIMIT 3",
-            *(address.channel, address.chat, reply_to, others, address.thread, others),
+            f"AND NOT (?6 AND {_FOR_THE_OWNER}) ORDER BY id DESC LIMIT 50",
+            *(address.channel, address.chat, address.thread, new, sent_as, public),
         )
-        if rows and others:
-            with self.db.transaction(sync=False):
-                self.db.rows(
-                    "UPDATE outbox SET discussed = 1 WHERE task IS NOT NULL AND channel = ? AND chat = ? AND "
-                    "thread = ? AND id <= ?",
-                    *(address.channel, address.chat, address.thread, rows[0][0]),
-                )
-        return [msgspec.json.decode(post, type=Post) for _, post in reversed(rows)]
+        return list(map(_message, rows))
+
+    @threaded
+    def written_under(self, address: Address, through: int) -> None:
+        with self.db.transaction(sync=False):
+            self.db.rows(
+                f"UPDATE outbox SET discussed = 1 WHERE {_RESULTS} AND thread = ?3 AND id <= ?4 AND NOT discussed",
+                *(address.channel, address.chat, address.thread, through),
+            )
+
+    @threaded
+    def lanes(self, channels: Sequence[str]) -> list[Lane]:
+        sql = "SELECT lane FROM lanes WHERE address ->> 'channel' IN (SELECT value FROM json_each(?))"
+        return [msgspec.json.decode(lane, type=Lane) for (lane,) in self.db.rows(sql, as_json(channels))]
 
     @threaded
     def standing(self, channel: str) -> Standing:

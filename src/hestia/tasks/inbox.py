@@ -1,5 +1,6 @@
 """Results that wait for the owner."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -7,18 +8,18 @@ from msgspec import Struct
 
 from hestia.agent.outside import as_data
 from hestia.agent.run import Run
-from hestia.app.actions import Context, about, action
+from hestia.app.actions import App, Context, about, action
+from hestia.app.destinations import home_of
 from hestia.core.events import Aside, Noted
 from hestia.core.grants import READ, ApprovalRequest
-from hestia.core.labels import PRIVATE
-from hestia.core.stream import Notice
-from hestia.core.tasks import InboxItem
+from hestia.core.labels import PRIVATE, Label
+from hestia.core.tasks import Goal, InboxItem, JobRun
 from hestia.lib.clock import local, spell
+from hestia.lib.errors import NotFound
 from hestia.lib.text import clip
 
 _BROUGHT = 5
 _FRESH = timedelta(days=7)
-_JUST_NOW = timedelta(hours=12)
 _TOLD = "held result told"
 _STATES = {
     "open": "held for your yes; not posted",
@@ -34,6 +35,26 @@ class Item(Struct, frozen=True):
     text: str
     task: str | None
     new: bool
+    about: str = ""
+    """The job or card that it tells of, as commands name it."""
+
+
+async def subject_of(app: App, task: str | None) -> str:
+    """What a result is about, with the id that looks it up or changes it."""
+    with suppress(NotFound):
+        if task:
+            found = await app.store.tasks.get(task)
+            where = "" if found.profile == app.home.profile else f" of the profile {found.profile}"
+            if isinstance(found.spec, JobRun):
+                return f"job {found.spec.job.id}{where}"
+            return f"{'goal' if isinstance(found.spec, Goal) else 'card'} {found.id}{where}"
+    return ""
+
+
+def as_result(lead: str, text: str, label: Label) -> str:
+    """As the model is given it."""
+    text = clip(text, 6000)
+    return f"[{lead}]\n{as_data(text) if label.marked else text}\n[End of that result]"
 
 
 def _holds_on(item: InboxItem, held: list[ApprovalRequest]) -> list[ApprovalRequest]:
@@ -49,7 +70,10 @@ def _marked_text(item: InboxItem, held: list[ApprovalRequest]) -> str:
 
 
 def show_items(items: list[Item]) -> str:
-    shown = [f"{spell(i.time)}  {i.title}{'  (new)' if i.new else ''}\n{i.text}".strip() for i in items]
+    shown = []
+    for item in items:
+        marks = "".join(f"  ({mark})" for mark in (item.about, "new" if item.new else "") if mark)
+        shown.append(f"{spell(item.time)}  {item.title}{marks}\n{item.text}".strip())
     return "\n\n".join(shown) or "The inbox is empty."
 
 
@@ -63,6 +87,7 @@ async def inbox(
 ) -> list[Item]:
     """Show what jobs and goals have sent you."""
     store, zone = context.app.store, context.app.config.zone
+    peek = peek or context.caller == "model"  # What the model has looked at, the owner has still not seen.
     unread = await store.inbox.items(10_000, "read")
     items = unread if new else await store.inbox.items(limit if peek else max(limit, len(unread)))
     if unread and not peek:
@@ -78,36 +103,31 @@ async def inbox(
             text=_marked_text(i, held),
             task=i.task,
             new=not i.read,
+            about=await subject_of(context.app, i.task),
         )
         for i in items
     ]
 
 
-async def bring_into_chat(run: Run) -> None:
-    """Puts the latest results in front of the model, so that the owner can reply to them."""
-    items = await run.app.store.inbox.items(_BROUGHT, "discussed")
-    held = await run.app.store.approvals.held_results()
+async def bring_into_chat(run: Run, shown: list[int]) -> None:
+    """Gives the model the results that this chat has just shown, so that the owner can reply to them."""
+    app, held = run.app, await run.app.store.approvals.held_results()
     brought: list[ApprovalRequest] = []
-    for item in items:
-        # Outside text marks the chat, so once it has been read it comes along only while a reply is likely.
-        if item.read and run.app.clock.now() - item.time > (
-            _JUST_NOW if item.notification.label.marked else _FRESH
-        ):
-            continue
-        heading = f"{spell(local(item.time, run.app.config.zone))}, {item.notification.title}"
-        brought += (holds := _holds_on(item, held))
-        lead = "A result in the owner's inbox, from" if holds else "The owner was sent this on"
-        lead = f"{lead} {heading}" + "".join(f". Request {ask.id} is about posting it" for ask in holds)
-        result = clip(item.notification.text, 6000)
-        text = (
-            f"[{lead}]\n{as_data(result) if item.notification.label.marked else result}\n[End of that result]"
-        )
-        await run.log.append(Aside(text), label=item.notification.label, sync=False)
-        if not item.read:
-            run.emit(Notice(f"From your inbox ({heading}):\n{_marked_text(item, held)}"))
-    if items:
-        await run.app.store.inbox.flag("discussed", items[-1].id)
+    for id in shown[-_BROUGHT:]:
+        for item in await app.store.inbox.after(id - 1, 1):
+            if item.id != id or app.clock.now() - item.time > _FRESH:
+                continue
+            brought += (holds := _holds_on(item, held))
+            lead = "A result in the owner's inbox, from" if holds else "The owner was sent this on"
+            lead += f" {spell(local(item.time, app.config.zone))}, {item.notification.title}"
+            if subject := await subject_of(app, item.task):
+                lead += f" ({subject})"
+            lead += "".join(f". Request {ask.id} is about posting it" for ask in holds)
+            text = as_result(lead, item.notification.text, item.notification.label)
+            await run.log.append(Aside(text), label=item.notification.label, sync=False)
     if held:
+        if run.watcher.origin == str(home_of(app)):  # The requests to post them are shown there.
+            brought += [ask for ask in held if ask.state == "open"]
         await _tell_of_held(run, held, brought)
 
 
@@ -115,7 +135,7 @@ async def _tell_of_held(run: Run, held: list[ApprovalRequest], brought: list[App
     """Once while a result is held, and once when one that the model knows of has been answered."""
     told = {e.body.value for e in await run.log.whole() if isinstance(e.body, Noted) and e.body.what == _TOLD}
     for ask in held:
-        matters = ask.state == "open" or ask in brought or f"{ask.id} open" in told
+        matters = ask in brought or f"{ask.id} open" in told
         if matters and (state := f"{ask.id} {ask.state}") not in told:
             text = f"[The owner's inbox now says of a task's result: “{_mark(ask)}”]"
             await run.log.append(Aside(text), Noted(_TOLD, state), label=PRIVATE, sync=False)

@@ -176,7 +176,7 @@ def test_a_turn_that_another_process_holds_is_left_to_it(chat, window, model, ow
     model.script(call("write_file", path=str(elsewhere), content="x"), lambda _: gate.wait(30) and "Settled.")
     chat.enter("Write it")
     chat.see("Allow it?")
-    other = owner.spawn("chat", "-q", "Leave that for now", "--continue")
+    other = owner.spawn("chat", "-q", "Leave that for now", "--resume", "terminal")
     chat.wait(lambda: last_of(model.requests[-1]).endswith("for now"))
     second = window("chat", "--continue")
     second.see("> Leave that for now")

@@ -119,8 +119,19 @@ class Outbox(Protocol):
     async def request_keys(self, request: str) -> list[str]:
         """The keys of the messages that show this request."""
 
-    async def results_in(self, address: Address, reply_to: str, others: bool) -> list[Post]:
-        """The task's result that this message was part of and, with `others`, any there not yet discussed."""
+    async def results_in(
+        self, address: Address, *, sent_as: str = "", new: bool = False, public: bool = False
+    ) -> list[OutboxMessage]:
+        """The latest results and notices that a chat was sent, the newest first.
+
+        With `sent_as`, the one that this message was part of. With `new`, those in this thread that nobody has
+        written under. With `public`, none that was for the owner alone.
+        """
+
+    async def written_under(self, address: Address, through: int) -> None:
+        """The results in this thread, up to this one, are new no more."""
+
+    async def lanes(self, channels: Sequence[str]) -> list[Lane]: ...
 
     async def standing(self, channel: str) -> Standing: ...
 

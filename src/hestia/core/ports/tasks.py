@@ -142,7 +142,7 @@ class ApprovalRequests(Protocol):
     async def revoke(self, id: str) -> None: ...
 
 
-InboxFlag = Literal["read", "announced", "discussed"]
+InboxFlag = Literal["read", "announced"]
 """Seen by the owner; shown as a desktop notification; put in front of the model in a chat."""
 
 
@@ -156,6 +156,9 @@ class Inbox(Protocol):
     @open_to_workers
     async def count_waiting(self) -> int:
         """How many are unread, leaving out those that were delivered to all their chats."""
+
+    async def was_delivered(self, id: int) -> bool:
+        """Whether it has reached a chat."""
 
     async def add(self, notification: Notification) -> None: ...
 

@@ -15,7 +15,8 @@ from hestia.agent.sessions import new_session
 from hestia.agent.turn import Finished, Halted, Waiting
 from hestia.app.actions import App
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MAX_MESSAGE_CHARS, MessageExtras, latest_session
+from hestia.chat.dialogue import MAX_MESSAGE_CHARS, MessageExtras
+from hestia.chat.resuming import SCRIPT, TERMINAL, conversation_at, conversation_named
 from hestia.chat.slash import split_command
 from hestia.core.events import Session
 from hestia.core.messages import PASTED, Image, UserMessage
@@ -38,8 +39,19 @@ def chat(shell: Shell) -> click.Command:
         metavar="TEXT",
         help="Send one message or slash command, and end. Piped text goes with it. With -, that is the message.",
     )
-    @click.option("-c", "--continue", "latest", is_flag=True, help="Go on with the latest conversation.")
-    @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
+    @click.option(
+        "-c",
+        "--continue",
+        "latest",
+        is_flag=True,
+        help="Go on with the terminal's conversation. With -q, with that of the last -q.",
+    )
+    @click.option(
+        "-r",
+        "--resume",
+        metavar="ID",
+        help="Go on with this conversation, or with that of `phone` or `terminal`.",
+    )
     @click.option("-m", "--model", metavar="NAME", help="The model for a new conversation.")
     @click.option("--image", "paths", metavar="PATH", multiple=True, type=Path, help="Attach an image.")
     def command(
@@ -69,11 +81,11 @@ def chat(shell: Shell) -> click.Command:
 
                 await revive_daemon(shell.context(app))
             if resume is not None:
-                session = await app.store.log.get(resume)
+                session = await conversation_named(app, resume)
+            elif latest:
+                session = await conversation_at(app, TERMINAL if messages is None else SCRIPT)
             else:
-                session = await (
-                    latest_session(app, "cli") if latest else new_session(app, "cli", Path.cwd(), model)
-                )
+                session = await new_session(app, "cli", Path.cwd(), model)
             if session.folder != str(Path.cwd()):
                 tell(f"This conversation works in {session.folder}.")
             try:
@@ -135,7 +147,9 @@ async def _converse(
 ) -> None:
     reporter = Reporter(live=sys.stdout.isatty() and not shell.json, command=app.home.command)
     chat = Conversation(
-        app, session, Watcher(reporter, can_approve=False, at_terminal=shell.at_terminal, owner_alone=True)
+        app,
+        session,
+        Watcher(reporter, can_approve=False, at_terminal=shell.at_terminal, owner_alone=True, place=SCRIPT),
     )
     try:
         await _send_all(shell, chat, reporter, messages, images)

@@ -18,6 +18,7 @@ from hestia.agent.turn import Finished, Halted, Outcome
 from hestia.app.actions import App
 from hestia.chat.conversation import Conversation
 from hestia.chat.dialogue import MessageExtras
+from hestia.chat.resuming import TERMINAL
 from hestia.chat.slash import Offer, commands, split_command
 from hestia.core.events import Session
 from hestia.core.messages import PASTED, Image, UserMessage
@@ -69,8 +70,11 @@ class Chat:
         self.view = View(width, steering)
         self._talking = Talking(self.view)
         self.chat = Conversation(
-            app, session, Watcher(self._talking, at_terminal=True, steering=steering, owner_alone=True)
+            app,
+            session,
+            Watcher(self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL),
         )
+        self._opened = app.clock.now()
         self.images = list(images)
         self.question: Question | None = None
         self._lines: asyncio.Queue[Line | None] = asyncio.Queue()
@@ -331,6 +335,9 @@ class Chat:
         if not (self.question and self.question.asks):
             for item in await invoke(context, "inbox", {"new": True}):
                 self.view.notification(item)
+                # What reached the phone before this terminal opened is that chat's to discuss.
+                if item.time >= self._opened or not await self.app.store.inbox.was_delivered(item.id):
+                    self.chat.results_shown.append(item.id)
         asks = [
             ask for ask in await self.chat.waiting() if ask.kind != "staged" or ask.id not in self._offered
         ]

@@ -7,7 +7,7 @@ import click
 
 from hestia.agent.sessions import new_session
 from hestia.app.actions import App
-from hestia.chat.dialogue import latest_session
+from hestia.chat.resuming import TERMINAL, conversation_at, conversation_named
 from hestia.interfaces.cli.first_model import offer_model
 from hestia.interfaces.cli.invocation import Shell
 from hestia.lib.errors import Refused
@@ -16,8 +16,10 @@ from hestia.service.actions import revive_daemon
 
 def tui(shell: Shell) -> click.Command:
     @click.command("tui")
-    @click.option("-c", "--continue", "latest", is_flag=True, help="Go on with the latest conversation.")
-    @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
+    @click.option("-c", "--continue", "latest", is_flag=True, help="Go on with the terminal's conversation.")
+    @click.option(
+        "-r", "--resume", metavar="ID", help="Go on with this conversation, or with that of `phone`."
+    )
     def command(latest: bool, resume: str | None) -> None:
         """Chat, today, the board and schedules, in panels."""
         if latest and resume is not None:
@@ -33,8 +35,10 @@ def tui(shell: Shell) -> click.Command:
             _ = app.config.settings
             await revive_daemon(shell.context(app))
             if resume is not None:
-                return await show(app, await app.store.log.get(resume))
-            session = await (latest_session(app, "cli") if latest else new_session(app, "cli", Path.cwd()))
+                return await show(app, await conversation_named(app, resume))
+            session = await (
+                conversation_at(app, TERMINAL) if latest else new_session(app, "cli", Path.cwd())
+            )
             return await show(app, session)
 
         raise click.exceptions.Exit(shell.run(work))
