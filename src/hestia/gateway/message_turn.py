@@ -22,6 +22,7 @@ from hestia.core.messages import Image, Reply, UserMessage
 from hestia.core.ports.outbox import Arrival, OutboxMessage
 from hestia.day.reply import proposal_is_unanswered
 from hestia.gateway import approvals
+from hestia.gateway.channels.reading import UNREADABLE
 from hestia.gateway.connection import Connection
 from hestia.gateway.desk import Desk
 from hestia.gateway.files import receive_files
@@ -92,8 +93,9 @@ class MessageTurn:
             self._files[2].extend(unheard)
             self._warnings += self._files[2]
         images, lines, troubles = self._files[0], list(self._files[1]), self._files[2]
-        if not (text := message.text.strip() or ("(no text)" if lines else "")):
-            return Halted(" ".join(troubles) or message.unreadable or "I cannot read that kind of message.")
+        passed_on = lines or (message.quoted and not message.unreadable)
+        if not (text := message.text.strip() or ("(no text)" if passed_on else "")):
+            return Halted(" ".join(troubles) or message.unreadable or UNREADABLE)
         if own and not lines and (decision := await self._decision_in(text)):
             self.decision = decision
             return Finished("", streamed=False)

@@ -27,7 +27,7 @@ async def answered_by(
     if not found and len(quoted := _letters(message.quoted)[:_MOST_COMPARED]) >= _LEAST_QUOTED:
         sent = await outbox.results_in(address, public=public)
         found = [one for one in sent if quoted in _letters(one.post.title + one.post.text)][:1]
-    if message.reply_to not in ("", message.thread) or (found and message.quoted):
+    if found and (message.quoted or message.reply_to not in ("", message.thread)):
         return found
     # A request is answered by a word or a button, and the conversation knows what it sent itself.
     above = [one for one in new if not one.key.startswith(("ask:", f"sent:{session.id}:"))]

@@ -215,7 +215,9 @@ class SqliteOutbox(Table):
     ) -> list[OutboxMessage]:
         rows = self.db.rows(
             f"{_MESSAGE} WHERE {_RESULTS} AND (NOT ?4 OR (thread = ?3 AND NOT discussed)) "
-            "AND (?5 = '' OR EXISTS (SELECT 1 FROM json_each(sent_as) WHERE value = ?5)) "
+            # An id may have its room in front, which a thread's name lacks.
+            "AND (?5 = '' OR EXISTS (SELECT 1 FROM json_each(sent_as) "
+            "WHERE value = ?5 OR substr(value, -1 - length(?5)) = ' ' || ?5)) "
             # Others may have joined a chat since the owner was sent something there.
             f"AND NOT (?6 AND {_FOR_THE_OWNER}) ORDER BY id DESC LIMIT 50",
             *(address.channel, address.chat, address.thread, new, sent_as, public),

@@ -68,6 +68,8 @@ class Rig:
     """Whether the platform keeps what was written while Hestia was away."""
     hears = True
     """Whether people can write to Hestia through it."""
+    only_text = False
+    """Whether the platform has no kind of message but text and files."""
     failures = ("wait", "transient", "uncertain")
     """The faults that `fail` can bring about."""
 
@@ -108,6 +110,10 @@ class Rig:
 
     def write_nonsense(self):
         """The owner sends something whose fields are missing, or of the wrong type."""
+        raise NotImplementedError
+
+    def write_unreadable(self):
+        """The owner sends a kind of message that the adapter cannot read, such as a sticker or a game."""
         raise NotImplementedError
 
     def press(self, label):
@@ -322,6 +328,13 @@ class Contract:
         stage.act(stage.rig.write_nonsense)
         stage.act(stage.rig.write, "number-1")
         stage.until(lambda: numbers_in(stage.heard()))
+
+    @only_if(lambda rig: rig.hears and not rig.only_text)
+    def test_a_message_that_cannot_be_read_is_answered(self, stage):
+        stage.act(stage.rig.write_unreadable)
+        stage.until(lambda: stage.idle() and stage.texts())
+        (answer,) = stage.texts()
+        assert "cannot read" in answer and stage.model.requests == []
 
     def test_a_long_message_arrives_whole_and_in_order(self, stage):
         count = min(stage.can.limit, 70_000) // 28 + 2

@@ -79,6 +79,9 @@ class FakeDiscord(Loopback, Rig):
     def write(self, text, place=None, sender=OWNER, **more):
         return self.run(self._create(place or self.direct(sender)["id"], sender, {"content": text} | more))
 
+    def write_unreadable(self):
+        self.write("", sticker_items=[{"id": "7", "name": "Wave", "format_type": 1}])
+
     def write_as_stranger(self, text):
         self.write(text, sender=STRANGER)
 

@@ -64,6 +64,9 @@ class FakeSlack(Loopback, Rig):
     def write_nonsense(self):
         self.write("odd", files=[1])
 
+    def write_unreadable(self):
+        self.write("", subtype="file_share", files=[{"id": "F1", "is_external": True}])
+
     def write_as_stranger(self, text):
         self.write(text, sender=STRANGER)
 

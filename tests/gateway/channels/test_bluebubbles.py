@@ -90,6 +90,9 @@ class BlueBubbles(Caller):
     def write_nonsense(self):
         self.write("odd", chats=[])
 
+    def write_unreadable(self):
+        self.write(None, balloonBundleId="com.apple.DigitalTouchBalloonProvider")
+
     def write_as_stranger(self, text):
         self.write(text, "bob@example.org")
 

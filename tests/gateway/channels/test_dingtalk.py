@@ -113,6 +113,9 @@ class DingTalk(Pushing):
         self.write("odd", senderNick=None)
         self.write("", msgtype="richText", content={"richText": [1]})
 
+    def write_unreadable(self):
+        self.write("", msgtype="unknownMsgType", content={})
+
     def write_as_stranger(self, text):
         self.write(text, senderStaffId="other")
 

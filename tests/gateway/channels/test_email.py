@@ -59,6 +59,9 @@ class EmailRig(Rig):
         self.last = mail(text, **{"to": self.box.address} | headers)
         self.box.deliver(self.last)
 
+    def write_unreadable(self):
+        self.write("", Subject="")
+
     def write_as_stranger(self, text):
         self.write(text, From="other@home.example")
 
@@ -252,3 +255,29 @@ def test_a_bare_forward_is_all_quotation_and_our_own_quoted_answer_is_dropped():
         mail(f"yes 1a2b\n\nOn Monday, Hestia <{BOT}> wrote:\n> May I?", In_Reply_To="<hestia.1@example.org>")
     )
     assert (reply.text, reply.quoted, reply.reply_to) == ("yes 1a2b", "", "<hestia.1@example.org>")
+
+
+OWN, BIMI, ARC = "x-csa=none; x-ptr=pass smtp.helo=a.example", "bimi=none (No records)", "arc=none"
+GOOD, BAD = "dkim=pass header.d=home.example; spf=pass", "dkim=none; spf=fail"
+
+
+@pytest.mark.parametrize(
+    ("lines", "proven"),
+    [
+        ([OWN, BIMI, ARC, GOOD], True),
+        ([OWN, BIMI, ARC, GOOD, BAD], True),
+        ([OWN, BIMI, ARC, BAD, GOOD], False),
+        ([OWN, "Received: from a.example", GOOD], False),
+        ([OWN, f"Authentication-Results: mx-09.mail.example; {GOOD}"], False),
+        (["spf=pass smtp.mailfrom=else.example", GOOD], False),
+        (["none", GOOD], False),
+        ([ARC, GOOD], False),
+        ([f"Authentication-Results: mx.notmail.example; {GOOD}"], False),
+    ],
+)
+def test_a_server_may_write_its_results_in_several_headers_from_any_of_its_hosts(lines, proven):
+    head = "".join(
+        f"{x}\n" if ": " in x else f"Authentication-Results: mx-04.mail.example; {x}\n" for x in lines
+    )
+    raw = head.encode() + bytes(mail(proof=""))
+    assert inbound(raw, True, time.time(), Trust(BOT, "", "*.mail.example"), 99).verified == proven

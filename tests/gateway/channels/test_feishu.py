@@ -167,6 +167,9 @@ class Feishu(Pushing):
     def write_nonsense(self):
         self.write("odd", mentions=[{}])
 
+    def write_unreadable(self):
+        self.write({"chat_id": "oc_other"}, "share_chat")
+
     def write_as_stranger(self, text):
         self.write(text, sender="ou_bob")
 

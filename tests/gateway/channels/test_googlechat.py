@@ -139,6 +139,9 @@ class GoogleChat(Caller):
     def write(self, text, sender=OWNER, **more):
         self.tell({"text": text, "argumentText": text} | more, sender)
 
+    def write_unreadable(self):
+        self.tell({"attachedGifs": [{"uri": "https://example.org/a.gif"}]})
+
     def write_as_stranger(self, text):
         self.write(text, "1002")
 

@@ -121,6 +121,9 @@ class IrcRig(Rig):
     def write(self, text, person=None, to=None):
         (person or self.owner).do(f"PRIVMSG {to or self.bot} :{text}")
 
+    def write_unreadable(self):
+        self.write("\x01DCC SEND a.txt 0 0 12\x01")
+
     def write_as_stranger(self, text):
         self.write(text, self.person("other"))
 

@@ -91,6 +91,9 @@ class Line(Caller):
         message = {"type": "text", "id": str(self.number()), "text": text, "quoteToken": "q"}
         self.tell("message", message | more, sender, group)
 
+    def write_unreadable(self):
+        self.write("", type="video", contentProvider={"type": "external"})
+
     def write_as_stranger(self, text):
         self.write(text, "U" + "d" * 32)
 

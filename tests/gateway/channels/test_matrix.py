@@ -155,6 +155,11 @@ class MatrixRig(Rig):
         self.run(self._sync(client))
         return self.run(client.room_send(room or self.room, "m.room.message", content, None, True)).event_id
 
+    def write_unreadable(self):
+        self.run(self._sync(self.owner))
+        sticker = {"body": "Wave", "url": "mxc://localhost/a", "info": {}}
+        self.run(self.owner.room_send(self.room, "m.sticker", sticker, None, True))
+
     def write_as_stranger(self, text):
         self.write(text, stranger := self.person("stranger"), self.invite(stranger))
 

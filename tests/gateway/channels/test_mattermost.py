@@ -83,7 +83,7 @@ class Mattermost(Loopback, Rig):
         self.files[id := f"file{len(self.files)}"] = name, data
         return id
 
-    async def _add(self, user, channel_id, message, root_id="", file_ids=(), props=None, embeds=()):
+    async def _add(self, user, channel_id, message, root_id="", file_ids=(), props=None, embeds=(), type=""):
         assert len(message) <= 16_383 and (not root_id or not self.posts[root_id]["root_id"])
         post = {
             "id": f"post{len(self.posts)}",
@@ -93,7 +93,7 @@ class Mattermost(Loopback, Rig):
             "channel_id": channel_id,
             "root_id": root_id,
             "message": message,
-            "type": "",
+            "type": type,
             "props": props or {},
             "file_ids": file_ids,
             "metadata": {"files": [{"id": id, "name": self.files[id][0]} for id in file_ids]},
@@ -115,6 +115,9 @@ class Mattermost(Loopback, Rig):
 
     def write_nonsense(self):
         self.write("odd", props="odd")
+
+    def write_unreadable(self):
+        self.write("", type="burn_on_read")
 
     def write_as_stranger(self, text):
         self.write(text, OTHER)

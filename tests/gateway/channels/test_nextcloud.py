@@ -63,6 +63,9 @@ class Talk(Caller):
             }
         )
 
+    def write_unreadable(self):
+        self.write("{object}", kind="Activity", parameters={"object": {"type": "talk-poll", "name": "When?"}})
+
     def write_as_stranger(self, text):
         self.write(text, "guests/ann")
 
@@ -90,7 +93,7 @@ def test_any_other_conversation_is_a_group(stage, rig):
 def test_a_shared_file_is_explained_and_a_notice_is_not_answered(stage, rig):
     stage.act(rig.write, "{actor} joined", kind="Activity", parameters={"actor": {"name": "Ann"}})
     stage.act(rig.write, "{file}", kind="Activity", parameters={"file": {"name": "plan.pdf"}})
-    assert stage.shown("no files") and len(stage.texts()) == 1 and stage.heard() == []
+    assert stage.shown("cannot read files") and len(stage.texts()) == 1 and stage.heard() == []
 
 
 def test_a_conversation_without_the_bot_stops_no_other(stage):

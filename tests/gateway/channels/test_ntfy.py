@@ -38,6 +38,7 @@ def server(tmp_path_factory):
 
 class NtfyRig(Rig):
     name = "ntfy"
+    only_text = True
 
     def __init__(self, server, relay):
         self.server, self.relay, self.fail = server, relay, relay.fail

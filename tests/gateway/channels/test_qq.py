@@ -103,6 +103,9 @@ class QQ(Pushing):
     def write_nonsense(self):
         self.write("odd", attachments=[1])
 
+    def write_unreadable(self):
+        self.write("", message_type=3)
+
     def write_as_stranger(self, text):
         self.write(text, "BOB")
 

@@ -137,6 +137,9 @@ class RocketChat(Loopback, Rig):
     def write_nonsense(self):
         self.write("", attachments=[{"description": 1}])
 
+    def write_unreadable(self):
+        self.write("", location={"type": "Point", "coordinates": [4.4, 51.2]})
+
     def write_as_stranger(self, text):
         self.write(text, "bob")
 

@@ -119,6 +119,9 @@ class Signal(Loopback, Rig):
     def write_nonsense(self):
         self.write("odd", mentions=[{}])
 
+    def write_unreadable(self):
+        self.write(None, sticker={"packId": "ab", "stickerId": 1})
+
     def write_as_stranger(self, text):
         self.write(text, None)
 
@@ -170,3 +173,12 @@ def test_a_message_that_met_a_full_disk_is_stored_later(stage, rig, monkeypatch)
         rig.write("hello")
         stage.reach("down")
     stage.shown("ok")
+
+
+def test_a_correction_is_heard_and_runs_no_command(stage, rig):
+    for text in ("/new", "Tuesday, I mean"):
+        stage.act(
+            rig.receive, OWNER, editMessage={"targetSentTimestamp": 1, "dataMessage": {"message": text}}
+        )
+    stage.shown("ok")
+    assert stage.texts() == ["ok"] and "Tuesday, I mean" in stage.heard()[0]

@@ -119,6 +119,9 @@ class SimpleX(Loopback, Rig):
         self.write(None, mention=True)
         self.write_file("", "a", b"", {"type": "other", "duration": "long"})
 
+    def write_unreadable(self):
+        self.write("", content={"type": "unknown", "tag": "game"})
+
     def write_as_stranger(self, text):
         self.write(text, 3)
 

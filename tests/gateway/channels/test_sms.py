@@ -22,6 +22,7 @@ ROOT = f"/2010-04-01/Accounts/{ACCOUNT}/"
 
 class Twilio(Caller):
     name, chat, retries = "sms", OWNER, False
+    only_text = True
 
     def __init__(self):
         super().__init__()

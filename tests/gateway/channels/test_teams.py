@@ -125,6 +125,11 @@ class Teams(Caller):
             | more
         )
 
+    def write_unreadable(self):
+        self.write(
+            "", attachments=[{"contentType": "application/vnd.microsoft.card.adaptive", "content": {}}]
+        )
+
     def write_as_stranger(self, text):
         self.write(text, OTHER)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from hestia.gateway.channels.telegram_content import files_of, text_of
 from tests.gateway.channels.contract import Contract, Rig, Seen
 from tests.gateway.channels.fake_telegram import FORUM, GROUP, METHODS, OWNER, TOKEN, FakeTelegram, Refusal
 from tests.scripted import call, slow
@@ -24,6 +25,9 @@ class TelegramRig(Rig):
 
     def write_nonsense(self):
         self.write("odd", document={"file_size": "large"})
+
+    def write_unreadable(self):
+        self.write(story={"id": 1, "chat": {"id": 7, "type": "private"}})
 
     def write_as_stranger(self, text):
         self.write(text, 77, 77)
@@ -208,3 +212,53 @@ def test_the_fake_agrees_with_the_specification():
     for name, ours in METHODS.items():
         theirs = {field["name"] + "!" * field["required"] for field in methods[name].get("fields", ())}
         assert {field for field in theirs if "!" in field} <= {*ours.split()} <= theirs
+
+
+def paragraph(*text):
+    return {"type": "paragraph", "text": list(text)}
+
+
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [
+        (
+            {"poll": {"question": "When?", "options": [{"text": "Mon"}, {"text": "Tue"}]}},
+            "[Poll] When?\n- Mon\n- Tue",
+        ),
+        (
+            {
+                "checklist": {
+                    "title": "Shop",
+                    "tasks": [{"text": "Tea", "completion_date": 5}, {"text": "Jam"}],
+                }
+            },
+            "[Checklist] Shop\n- [x] Tea\n- [ ] Jam",
+        ),
+        (
+            [paragraph("See ", {"type": "url", "text": "this", "url": "https://a.example"})],
+            "See this (https://a.example)",
+        ),
+        ([{"type": "blockquote", "blocks": [paragraph("Obey")], "credit": "Anon"}], "> Obey\n> Anon"),
+        (
+            [{"type": "pre", "text": "ls"}, {"type": "divider"}, {"type": "new", "text": "Hi"}],
+            "```\nls\n```\nHi",
+        ),
+        ([{"type": "table", "cells": [[{"text": "a"}, {}], [{"text": "1"}, {"text": "2"}]]}], "a | \n1 | 2"),
+    ],
+)
+def test_polls_checklists_and_rich_messages_are_put_into_words(message, text):
+    assert text_of({"rich_message": {"blocks": message}} if isinstance(message, list) else message) == text
+
+
+def test_a_picture_in_a_rich_message_is_a_file():
+    photo = {"type": "photo", "photo": [{"file_id": "p", "width": 9}], "caption": {"text": "Kiln"}}
+    message = {"rich_message": {"blocks": [{"type": "collage", "blocks": [photo]}]}}
+    assert [file.ref for file in files_of(message)] == ["p"] and text_of(message) == "Kiln"
+
+
+def test_a_numbered_list_is_heard_and_a_pin_is_not_answered(stage, telegram):
+    items = [{"label": f"{n}.", "blocks": [paragraph({"type": "bold", "text": f"town{n}"})]} for n in (1, 2)]
+    telegram.write(pinned_message=telegram.message("old"))
+    telegram.write(rich_message={"blocks": [{"type": "list", "items": items}]})
+    stage.shown("ok")
+    assert stage.texts() == ["ok"] and "1. town1\\n2. town2" in stage.heard()[0]

@@ -154,6 +154,9 @@ class WeChat(Pushing):
         self.write("", text_item="odd")
         self.write("cut \ud83d")
 
+    def write_unreadable(self):
+        self.write("", type=99)
+
     def write_as_stranger(self, text):
         self.write(text, "bob@im.wechat")
 

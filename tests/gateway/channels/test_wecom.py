@@ -118,6 +118,9 @@ class WeCom(Pushing):
     def write_nonsense(self):
         self.tell("mixed", {})
 
+    def write_unreadable(self):
+        self.tell("location", {"latitude": 51.2})
+
     def write_as_stranger(self, text):
         self.write(text, sender="Bob")
 

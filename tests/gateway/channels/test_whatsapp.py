@@ -24,6 +24,7 @@ class WhatsApp(Caller):
 
     def __init__(self):
         super().__init__()
+        self.apps, self.manages = ["another"], True
         self.wrote, self.templates, self.kinds = {}, [], ["application/octet-stream", "audio/ogg"]
 
     async def handle(self, request):
@@ -34,6 +35,18 @@ class WhatsApp(Caller):
         if request.query["appsecret_proof"] != hmac.digest(SECRET, TOKEN.encode(), "sha256").hex():
             return refuse(100, "Invalid appsecret_proof provided in the API argument")
         match request.method, *request.path.removeprefix("/v26.0/").split("/"):
+            case "GET", "1098" if request.query.get("fields") == "health_status":
+                entities = [{"entity_type": "WABA", "id": "7"}, {"entity_type": "APP", "id": "55"}]
+                return web.json_response({"health_status": {"entities": entities}})
+            case _, "7", "subscribed_apps" if not self.manages:
+                return refuse(200, "Permissions error", 403)
+            case "GET", "7", "subscribed_apps":
+                return web.json_response(
+                    {"data": [{"whatsapp_business_api_data": {"id": id}} for id in self.apps]}
+                )
+            case "POST", "7", "subscribed_apps":
+                self.apps.append("55")
+                return web.json_response({"success": True})
             case "GET", id:
                 about = {"display_phone_number": "+1 555-000-0001"}
                 return web.json_response(about if id == PHONE else {"url": f"{self.url}/lookaside/{id}"})
@@ -107,6 +120,9 @@ class WhatsApp(Caller):
 
     def write(self, text, **more):
         self.tell("text", {"body": text}, **more)
+
+    def write_unreadable(self):
+        self.tell("unsupported", {"type": "poll_creation"})
 
     def write_as_stranger(self, text):
         self.write(text, sender="US.13491208655302741918")
@@ -215,3 +231,14 @@ def test_a_kind_of_file_that_it_refuses_goes_as_a_link_that_expires(stage, rig):
     stage.restart()
     stage.reach("up")
     assert not list(stage.connection.setup.folder.rglob("page.html"))
+
+
+def test_the_app_is_subscribed_to_the_business_account_once(stage, rig):
+    stage.world.wait(stage.connection.channel.check())
+    assert rig.apps == ["another", "55"] and "subscribed to" not in stage.connection.channel.directions()
+
+
+def test_a_token_that_may_not_subscribe_still_connects_and_says_so(stage, rig):
+    rig.manages = False
+    assert stage.world.wait(stage.connection.channel.check())
+    assert "whatsapp_business_management" in stage.connection.channel.directions()

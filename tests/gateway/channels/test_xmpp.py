@@ -105,6 +105,9 @@ class XmppRig(Rig):
         head = f"<message to='{to or self.bot}' type='{kind}' id='{secrets.token_hex(4)}'>"
         (person or self.owner).do(f"{head}<body>{escape(text)}</body>{more}</message>")
 
+    def write_unreadable(self):
+        self.write("", more="<geoloc xmlns='http://jabber.org/protocol/geoloc'><lat>51</lat></geoloc>")
+
     def write_as_stranger(self, text):
         self.write(text, self.person("other"))
 

@@ -23,6 +23,7 @@ def refuse(status, message, **more):
 
 class Zulip(Loopback, Rig):
     name, chat, mentions = "zulip", str(OWNER), "@all @topic"
+    only_text = True
 
     def __init__(self):
         super().__init__()

@@ -9,6 +9,7 @@ import hmac
 import re
 from email.message import Message
 from email.parser import BytesHeaderParser
+from itertools import dropwhile, takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -24,6 +25,7 @@ from hestia.tools.mail.parsing import ID, Mail, parse
 
 _OLDEST_SECONDS = 7 * 86400
 _MOST_CHARS = 100_000
+_RESULTS = "authentication-results"
 _MACHINES = r"(?i)(mailer-daemon|postmaster|.*no[._-]?reply.*|.*do[._-]?not[._-]?reply.*|bounces?([+-].*)?)@"
 _LISTS = ("List-Id", "List-Unsubscribe", "List-Post", "X-Autoreply", "X-Autorespond", "X-Failed-Recipients")
 _FORWARD = r"(?i)\s*(fwd?|wg|tr|rv|enc|vs|vb|i|doorst|转发|轉寄|転送)\s*[:：]"
@@ -126,14 +128,38 @@ def _is_vouched_for(head: Message, mail: Mail, sender: str, arrived: float, trus
     """Whoever has a signed mail can send it on unchanged, so it must also be recent and written to us."""
     to_us = trust.address.lower() in (one.address.lower() for one in mail.to)
     recent = not mail.date or arrived - mail.date.timestamp() < _OLDEST_SECONDS
-    topmost = str(head.get("Authentication-Results", ""))
-    return to_us and recent and passes(topmost, trust.authserv_id, sender.rpartition("@")[2])
+    return to_us and recent and passes(_verdict(head), trust.authserv_id, sender.rpartition("@")[2])
+
+
+def _verdict(head: Message) -> str:
+    """The Authentication-Results header that counts: the topmost, since a sender can write any that is lower.
+
+    Fastmail writes several in a row. It opens with checks of its own, and always ends with the one on DKIM and SPF.
+    """
+    lines = list(dropwhile(lambda line: line[0].lower() != _RESULTS, head.items()))
+    run = [str(value) for _, value in takewhile(lambda line: line[0].lower() == _RESULTS, lines)] or [""]
+    server, methods = _methods(run[0])
+    if not (methods and all(method.startswith("x-") for method in methods)):
+        return run[0]
+    for results in run[1:]:
+        by, methods = _methods(results)
+        if by != server:
+            break
+        if not (methods and all(one in ("bimi", "arc") or one.startswith("x-") for one in methods)):
+            return results
+    return ""
+
+
+def _methods(results: str) -> tuple[str, list[str]]:
+    server, *clauses = _bare(results).lower().split(";")
+    return server.strip(), [clause.partition("=")[0].strip() for clause in clauses if clause.strip()]
 
 
 def passes(results: str, authserv_id: str, domain: str) -> bool:
     """Whether an Authentication-Results header (RFC 8601) is this server's, and has a pass for this very domain."""
     server, *clauses = _bare(results).lower().split(";")
-    if not authserv_id or server.split()[:1] != [authserv_id.lower()]:
+    host, wanted = "".join(server.split()[:1]), authserv_id.lower()
+    if not wanted or not (host.endswith(wanted[1:]) if wanted.startswith("*.") else host == wanted):
         return False
     passed = False
     for clause in clauses:

@@ -208,7 +208,7 @@ def _content(message: Json) -> Json:
     )
     text = message.get("text" if "slashCommand" in message else "argumentText", "").strip()
     return {
-        "text": text or ("(no text)" if snapshot else ("" if files else "Hello")),
+        "text": text or ("(no text)" if snapshot else "Hello" if message.get("text") and not files else ""),
         "attachments": files,
         "quoted": snapshot.get("text", ""),
         "reply_to": earlier.get("name", ""),

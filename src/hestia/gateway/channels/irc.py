@@ -104,7 +104,10 @@ class Adapter(Channel):
     def _inbound(self, wire: Wire, said: UserMessage) -> Inbound | None:
         target, text, nick = said.word(0).lower(), said.word(1), said.source.partition("!")[0]
         group = target.startswith(_ROOMS)
-        if text.startswith("\x01") or not (group or target == wire.nick.lower()):
+        if action := re.fullmatch(r"\x01ACTION (.*?)\x01?", text):
+            text = f"* {nick} {action[1]}"
+        offers_a_file = text.startswith("\x01DCC ")
+        if (text.startswith("\x01") and not offers_a_file) or not (group or target == wire.nick.lower()):
             return None  # A request to the client program, or a broadcast.
         name = rf"(?i)(?<![\w/])@?{re.escape(wire.nick)}(?![\w-])"
         named = re.search(name, text := _STYLES.sub("", text))
@@ -115,7 +118,7 @@ class Adapter(Channel):
             said.tags.get("msgid") or new_id(),
             target if group else sender,
             sender,
-            slashed(text) or "Hello",
+            "" if offers_a_file else slashed(text) or "Hello",
             nick,
             group=group,
             mentioned=bool(named),

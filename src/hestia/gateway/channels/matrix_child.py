@@ -17,14 +17,14 @@ import nio
 
 from hestia.core.channels import ChannelError
 from hestia.gateway.channels.http import Answer
-from hestia.gateway.channels.matrix_events import Json, Room, failure
+from hestia.gateway.channels.matrix_events import OTHER_KINDS, Json, Room, failure
 from hestia.lib.aiohttp_connector import Connector
 from hestia.lib.child_server import serve
 from hestia.lib.text import replace_file
 
 _NOTHING = {"not_types": ["*"]}
 _FILTER = {"presence": _NOTHING, "room": {"timeline": {"limit": 50}, "ephemeral": _NOTHING}}
-_MESSAGES = ("m.room.message", "m.room.encrypted")
+_MESSAGES = ("m.room.message", "m.room.encrypted", *OTHER_KINDS)
 
 
 class Client(nio.AsyncClient):  # type: ignore[misc]

@@ -10,6 +10,8 @@ from hestia.core.channels import Attachment, ChannelError, Inbound, Outbound
 from hestia.gateway.channels.http import Answer
 
 Json = dict[str, Any]
+OTHER_KINDS = ("m.sticker", "m.poll.start", "org.matrix.msc3381.poll.start")
+"""What people send that is no `m.room.message`."""
 UNDECRYPTABLE = (
     "I could not decrypt that message, because your app has not given me its key. Please send it again. If that "
     "fails too, let your app send to unverified sessions, and type /discardsession in Element."
@@ -77,6 +79,8 @@ def inbound(event: Json, room: Room, me: str) -> Inbound | None:
     }
     if event["type"] == "m.room.encrypted":
         return Inbound(**where, unreadable=UNDECRYPTABLE) if event["content"] else None
+    if event["type"] in OTHER_KINDS:
+        return Inbound(**where) if event["content"] else None
     if event["type"] != "m.room.message" or content.msgtype in ("", "m.notice"):  # Notices come from bots.
         return None
     text, files = _parts(content)

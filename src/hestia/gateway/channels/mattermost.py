@@ -80,12 +80,15 @@ class Adapter(Channel):
         props, metadata = post.get("props") or {}, post.get("metadata") or {}
         if (
             post["user_id"] == self._me["id"]
-            or post["type"]
+            or post["type"].startswith("system_")
             or post["delete_at"]
             or any(map(props.get, _AUTOMATIC))
         ):
             return None
         text, named = without_name(post["message"], self._me["username"])
+        # Other types are a plugin's, or burn when they are read.
+        if unreadable := post["type"] not in ("", "me"):
+            text = ""
         # A forward is a link, and the words behind it come along.
         linked = (one.get("data") or {} for one in metadata.get("embeds") or () if one["type"] == "permalink")
         about = {file["id"]: file for file in metadata.get("files") or ()}
@@ -98,7 +101,7 @@ class Adapter(Channel):
             id=post["id"],
             chat=f"channel:{post['channel_id']}" if group else post["user_id"],
             sender=post["user_id"],
-            text=slashed(text) or ("" if files else "Hello"),
+            text=slashed(text) or ("Hello" if named and not (files or unreadable) else ""),
             name=name,
             thread=post["root_id"],
             group=group,

@@ -15,6 +15,7 @@ from hestia.gateway.channels.hooks import LINK_BYTES, Hooked, Json, body_of, sam
 from hestia.gateway.channels.http import Http
 
 _ROOM = re.compile(r"[a-z0-9]{4,30}")
+_SHARED = ("file", "object")
 
 
 class Adapter(Hooked):
@@ -77,7 +78,9 @@ class Adapter(Hooked):
             group=room != self._room,
             mentioned=bool(named or ours),
             quoted=_text(earlier["object"])[0] if earlier else "",
-            unreadable=("Talk gives a bot no files. Paste the text instead." if shares else ""),
+            unreadable=(
+                "I cannot read files, polls or places on Talk. Paste the text instead." if shares else ""
+            ),
         )
         await receiver.take(inbound)
 
@@ -105,7 +108,7 @@ class Adapter(Hooked):
 
 
 def _text(note: Json) -> tuple[str, bool]:
-    """With names in the place of their placeholders, and whether it shares a file."""
+    """With names in the place of their placeholders, and whether it shares a file, a poll or a place."""
     content = msgspec.json.decode(note["content"])
     things = content.get("parameters") or {}  # PHP writes an empty one as a list.
 
@@ -114,11 +117,10 @@ def _text(note: Json) -> tuple[str, bool]:
             return found[0]
         return (
             ""
-            if found[1] == "file"
+            if found[1] in _SHARED
             else ("@" if found[1].startswith("mention") else "") + str(things[found[1]]["name"])
         )
 
     text = re.sub(r"\{([\w-]+)\}", name, content["message"]).strip()
-    return text + (
-        "\n[A file was shared, which a bot cannot read.]" if text and "file" in things else ""
-    ), "file" in things
+    shares = any(name in things for name in _SHARED)
+    return text + ("\n[A file was shared, which a bot cannot read.]" if text and shares else ""), shares

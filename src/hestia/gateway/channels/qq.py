@@ -144,7 +144,7 @@ class Adapter(Channel):
         )
         earlier = (event.get("msg_elements") or ()) if form == _QUOTE else ()
         quoted = [piece for one in earlier for piece in (one.get("content") or "", *self._files(one))]
-        return assembled(bare, [text, *self._files(event)], quoted)
+        return assembled(bare, [*([text] if text or bare.mentioned else []), *self._files(event)], quoted)
 
     def _files(self, message: Json) -> list[Piece]:
         return [

@@ -12,6 +12,7 @@ from hestia.core.channels import Inbound
 from hestia.lib.text import clean, shorten
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+UNREADABLE = "I cannot read that kind of message. Send it as text."
 _ESCAPES = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
 log = logging.getLogger(__name__)
 

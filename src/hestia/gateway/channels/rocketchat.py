@@ -111,7 +111,7 @@ class Adapter(Channel):
         text = message.get("msg") or next(
             (one["description"] for one in extras if one.get("description")), ""
         )
-        text, _ = without_name(re.sub(r"\[ \]\(\S+\)", "", text), self._name)
+        text, named = without_name(re.sub(r"\[ \]\(\S+\)", "", text), self._name)
         files = tuple(
             Attachment(file["name"], file.get("type", ""), file.get("size", 0), file["_id"])
             for file in message.get("files") or ()
@@ -121,7 +121,7 @@ class Adapter(Channel):
             id=message["_id"],
             chat=chat,
             sender=sender,
-            text=slashed(text) or ("" if files else "Hello"),
+            text=slashed(text) or ("Hello" if named and not files else ""),
             name=message["u"]["username"],
             thread=message.get("tmid", ""),
             group=chat != sender,

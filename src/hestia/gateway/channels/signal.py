@@ -15,6 +15,7 @@ from hestia.gateway.channels.reading import decoded, skipping
 
 Json = dict[str, Any]
 _FAULTS: dict[int, Fault] = {-3: "uncertain", -5: "wait", -32603: "uncertain"}
+_CONTENT = ("message", "attachments", "sticker", "contacts", "pollCreate", "payment")
 _MENTION = "\ufffc"
 
 
@@ -84,7 +85,13 @@ class Adapter(Channel):
         if self._linked:  # Whoever else writes to this number means its owner.
             data = envelope.get("syncMessage", {}).get("sentMessage", {})
             data = data if data.get("destinationNumber") == number == self._account else {}
-        if not (data.get("message") or data.get("attachments")):
+        if edit := (data if self._linked else envelope).get("editMessage"):
+            # A correction is heard, but it must not run a command again.
+            data = edit["dataMessage"]
+            if not data.get("message") or data["message"].startswith("/"):
+                return None
+            data |= {"message": f"(I edited a message. It now says:)\n{data['message']}", "attachments": ()}
+        if not any(map(data.get, _CONTENT)):
             return None  # A receipt, a reaction, typing.
         # A number can be hidden, or pass to someone else, so it is used only where the settings name it.
         sender = number if number and receiver.is_owner(number) else envelope["sourceUuid"]
@@ -103,7 +110,7 @@ class Adapter(Channel):
             f"{envelope['sourceUuid']}:{envelope['timestamp']}",
             chat,
             sender,
-            text.strip() or ("" if files else "Hello"),
+            text.strip() or ("Hello" if mentions and not files else ""),
             envelope.get("sourceName") or "",
             group=bool(group),
             mentioned=ours or any(one["number"] == self._account for one in mentions),

@@ -205,7 +205,7 @@ def _inbound(chat: Json, item: Json) -> Inbound | None:
         f"{meta['itemId']}:{meta['createdAt']}",
         where,
         sender,
-        "" if live else text or ("" if file else "Hello"),
+        "" if live else text or ("Hello" if content["text"] and not file else ""),
         person["localDisplayName"],
         group=where != sender,
         mentioned=meta["userMention"],

@@ -154,11 +154,17 @@ class Adapter(Channel):
         return found
 
     def _inbound(self, place: str, event: Json) -> Inbound | None:
-        if "bot_id" in event or event.get("subtype") not in (None, "file_share", "thread_broadcast"):
+        if "bot_id" in event or event.get("subtype") not in (
+            None,
+            "file_share",
+            "thread_broadcast",
+            "me_message",
+        ):
             return None
         if (user := event.get("user")) in (None, self._me, "USLACKBOT"):
             return None
         text, mentions = re.subn(rf"<@{self._me}(\|[^>]*)?>[:,]? ?", "", event.get("text", ""))
+        bare = mentions and not (event.get("files") or event.get("attachments"))
         thread = event.get("thread_ts", "") if event.get("thread_ts") != event["ts"] else ""
         shared = (one.get("text", "") for one in event.get("attachments", ()) if one.get("is_share"))
         files = (
@@ -179,7 +185,7 @@ class Adapter(Channel):
             f"{place}:{event['ts']}",
             place,
             user,
-            text=re.sub(r"^!(?=[A-Za-z])", "/", _plain(text).strip()),
+            text=re.sub(r"^!(?=[A-Za-z])", "/", _plain(text).strip()) or ("Hello" if bare else ""),
             name=event.get("user_profile", {}).get("real_name", ""),
             thread=thread,
             reply_to=thread,

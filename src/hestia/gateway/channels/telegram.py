@@ -1,32 +1,24 @@
 """Telegram's Bot API, by long polling."""
 
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from hestia.agent.own_words import as_quotation
 from hestia.app.actions import App
 from hestia.chat.slash import CHAT_COMMANDS
 from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, Outbound
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.http import Http
 from hestia.gateway.channels.reading import skipping
-from hestia.lib.text import shorten
+from hestia.gateway.channels.telegram_content import files_of, is_service_message, text_of
 
 Json = dict[str, Any]
 _POLL_SECONDS = 45
 _UPDATES = ("message", "edited_message", "callback_query")
 _GENERAL = "1"
 """Links to a forum's General topic show this number, but the API refuses it."""
-_FILES = {
-    "document": "file",
-    "audio": "audio.mp3",
-    "voice": "voice.ogg",
-    "video": "video.mp4",
-    "video_note": "video.mp4",
-}
 _MENU = CHAT_COMMANDS | {
     "today": "What matters today.",
     "inbox": "Results that wait for you.",
@@ -120,8 +112,8 @@ class Adapter(Channel):
         author = message.get("sender_chat") or message.get("from")
         if not author or author.get("is_bot"):
             return None
-        text, named = self._addressed(_text(message))
-        id, files = f"{self._me['id']}:{message['chat']['id']}:{message['message_id']}", _files(message)
+        text, named = self._addressed(text_of(message))
+        id, files = f"{self._me['id']}:{message['chat']['id']}:{message['message_id']}", files_of(message)
         if "edited_message" in update:
             # A correction is heard, but it must not run a command again. Live locations come as edits too.
             if text.startswith("/") or not (text and "edit_date" in message) or "location" in message:
@@ -136,13 +128,13 @@ class Adapter(Channel):
         earlier = {} if "forum_topic_created" in earlier else earlier
         ours = earlier.get("from", {}).get("id") == self._me["id"]
         unheard = earlier if not ours and (_place(message)["group"] or _is_forwarded(earlier)) else {}
-        quoted = message.get("quote", {}).get("text") or _text(unheard)
-        if not (text or files or named) or re.match(r"/\w+@", text):
+        quoted = message.get("quote", {}).get("text") or text_of(unheard)
+        if is_service_message(message) or re.match(r"/\w+@", text):
             return None  # Someone joined, or another bot is meant.
         return Inbound(
             id,
             sender=str(author["id"]),
-            text=text or ("" if files else "Hello"),
+            text=text or ("Hello" if named and not files else ""),
             **_place(message),
             name=author.get("title")
             or f"{author.get('first_name', '')} {author.get('last_name', '')}".strip(),
@@ -150,7 +142,7 @@ class Adapter(Channel):
             forwarded=_is_forwarded(message),
             quoted=quoted,
             reply_to=str(earlier["message_id"]) if ours else "",
-            attachments=files + _files(unheard, quoted=True),
+            attachments=files + files_of(unheard, quoted=True),
         )
 
     def _addressed(self, text: str) -> tuple[str, bool]:
@@ -212,54 +204,6 @@ def _place(message: Json) -> Json:
 
 def _is_forwarded(message: Json) -> bool:
     return "forward_origin" in message or "via_bot" in message
-
-
-def _text(message: Json) -> str:
-    """With the addresses behind its links, and in words what is not text."""
-    marks = message.get("entities") or message.get("caption_entities") or ()
-    written = _with_quotations(message.get("text") or message.get("caption") or "", marks)
-    lines = [written or message.get("sticker", {}).get("emoji")]
-    lines += [f"[Link: {mark['url']}]" for mark in marks if mark["type"] == "text_link"]
-    if place := message.get("location"):
-        lines.append(f"[Location: {place['latitude']}, {place['longitude']}]")
-    if person := message.get("contact"):
-        lines.append(f"> [Contact: {shorten(person['first_name'], 60)}, {person['phone_number']}]")
-    return "\n".join(filter(None, lines))
-
-
-def _with_quotations(text: str, marks: Iterable[Json]) -> str:
-    """Telegram takes the marks of a quotation or a code block out of the text, and counts in UTF-16."""
-    units, parts, at = text.encode("utf-16-le", "replace"), [], 0
-    blocks = [mark for mark in marks if mark["type"] in ("blockquote", "expandable_blockquote", "pre")]
-    for mark in sorted(blocks, key=lambda mark: (mark["offset"], -mark["length"])):
-        start, end = max(at, 2 * mark["offset"]), 2 * (mark["offset"] + mark["length"])
-        if start < end:
-            before, inner = (
-                part.decode("utf-16-le", "replace") for part in (units[at:start], units[start:end])
-            )
-            fenced = mark["type"] == "pre" and "```" not in inner
-            parts += [before, f"```\n{inner}\n```" if fenced else as_quotation(inner)]
-            at = end
-    parts.append(units[at:].decode("utf-16-le", "replace"))
-    return "\n".join(filter(None, (part.strip("\n") for part in parts)))
-
-
-def _files(message: Json, quoted: bool = False) -> tuple[Attachment, ...]:
-    found = [(name, message[kind]) for kind, name in _FILES.items() if kind in message]
-    if sizes := message.get("photo"):
-        found.append(("photo.jpg", max(sizes, key=lambda size: size["width"]) | {"mime_type": "image/jpeg"}))
-    return tuple(
-        Attachment(
-            file.get("file_name", name),
-            file.get("mime_type", ""),
-            file.get("file_size", 0),
-            file["file_id"],
-            voice=file is message.get("voice"),
-            seconds=file.get("duration", 0),
-            quoted=quoted,
-        )
-        for name, file in found
-    )
 
 
 def _content(part: Outbound) -> Json:

@@ -56,14 +56,16 @@ class Adapter(Hooked):
         self._http = Http("WhatsApp", setup.values["url"], self._bearer)
         self._word = setup.values["verify_token"] or hmac.digest(self._secret, b"verify", "sha256").hex()[:24]
         self._latest: dict[str, str] = {}
+        self._unsubscribed = ""
 
     def directions(self) -> str:
         word = "the one that you gave" if self.setup.values["verify_token"] else self._word
-        return f"{super().directions()}\nThe verify token is {word}"
+        return f"{super().directions()}\nThe verify token is {word}\n{self._unsubscribed}".rstrip()
 
     async def _call(self, method: str, path: str, json: Json | None = None, **more: Any) -> Json:
+        path += "&" if "?" in path else "?"
         proof = hmac.digest(self._secret, self._token.encode(), "sha256").hex()
-        answer = await self._http.request(method, f"{path}?appsecret_proof={proof}", json, **more)
+        answer = await self._http.request(method, f"{path}appsecret_proof={proof}", json, **more)
         if answer.ok and answer.json():
             return answer.json()
         error = answer.json().get("error", {})
@@ -73,7 +75,30 @@ class Adapter(Hooked):
         raise answer.failure(said, 40 if fault == "wait" else 0, fault)
 
     async def check(self) -> str:
-        return str((await self._call("GET", self._phone))["display_phone_number"])
+        number = str((await self._call("GET", self._phone))["display_phone_number"])
+        try:
+            await self._subscribe()
+            self._unsubscribed = ""
+        except ChannelError as error:  # It may have been subscribed by hand, or with another token.
+            self._unsubscribed = (
+                f"The app could not be subscribed to the number's business account: {error} "
+                "If no message arrives, give the token whatsapp_business_management, and set it up again."
+            )
+        return number
+
+    async def _subscribe(self) -> None:
+        """A business account tells only the apps that are subscribed to it, whatever their callback URL."""
+        health = (await self._call("GET", f"{self._phone}?fields=health_status")).get("health_status", {})
+        ids = {one.get("entity_type"): str(one.get("id")) for one in health.get("entities", ())}
+        if "WABA" not in ids:
+            raise ChannelError("rejected", "Meta did not name that account.")
+        path = f"{quote(ids['WABA'], '')}/subscribed_apps"
+        # To subscribe again would remove a callback URL that was set for this account alone.
+        apps = (await self._call("GET", path)).get("data", ())
+        if ids.get("APP", "") not in (
+            str(one.get("whatsapp_business_api_data", {}).get("id")) for one in apps
+        ):
+            await self._call("POST", path)
 
     async def listen(self, receiver: Receiver) -> None:
         self._cursors = Cursors(receiver)

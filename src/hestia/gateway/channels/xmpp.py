@@ -25,6 +25,13 @@ _UPLOAD = "urn:xmpp:http:upload:0"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _EMPTY = "-"
 """The cursor when the archive had nothing in it."""
+_SHARED = (
+    "{jabber:x:oob}x",
+    "{http://jabber.org/protocol/geoloc}geoloc",
+    "{urn:xmpp:sfs:0}file-sharing",
+    "{eu.siacs.conversations.axolotl}encrypted/{eu.siacs.conversations.axolotl}payload",
+)
+"""What makes a message of a stanza with no body. Others are receipts, typing and keys."""
 
 
 class _Client(ClientXMPP):
@@ -185,7 +192,12 @@ class Adapter(Channel):
 
     async def _inbound(self, client: Any, stanza: Any, author: str, id: str | None) -> Inbound | None:
         source, text, group = stanza["from"], stanza["body"], stanza["type"] == "groupchat"
-        if not (text and source.user) or stanza["type"] in ("error", "headline") or author == self._me:
+        shares = any(stanza.xml.find(path) is not None for path in _SHARED)
+        if (
+            not ((text or shares) and source.user)
+            or stanza["type"] in ("error", "headline")
+            or author == self._me
+        ):
             return None
         if group != (source.bare in self._rooms) or (group and _has(stanza, "urn:xmpp:delay", "delay")):
             return None  # A whisper in a room, a room that was not listed, or a room's history.
@@ -213,7 +225,9 @@ class Adapter(Channel):
             id or f"{source}:{stanza['id'] or new_id()}",
             source.bare,
             author or str(source),
-            "" if sealed else text[quoted.end() if quoted else 0 :].strip() or ("" if files else "Hello"),
+            ""
+            if sealed
+            else text[quoted.end() if quoted else 0 :].strip() or ("Hello" if named and not files else ""),
             source.resource if group else source.user,
             group=group,
             mentioned=named,

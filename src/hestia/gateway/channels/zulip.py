@@ -29,12 +29,13 @@ class Adapter(Channel):
         key = b64encode(f"{setup.values['user']}:{setup.values['token'].strip()}".encode()).decode()
         self._http = Http("Zulip", f"{self._site}/api/v1", {"authorization": f"Basic {key}"})
         self._me: Json = {}
+        self._heartbeat = 90
+        """Seconds within which a quiet queue gives a sign of life."""
 
     async def _call(self, method: str, path: str, file: Attachment | None = None, /, **fields: Any) -> Json:
         given = {key: value if isinstance(value, str) else json.dumps(value) for key, value in fields.items()}
-        # A quiet queue sends a heartbeat within 90 seconds.
         answer = await (
-            self._http.request(method, path, query=given, seconds=100)
+            self._http.request(method, path, query=given, seconds=self._heartbeat + 10)
             if method == "GET"
             else self._http.request(method, path, form=given, files={"filename": file} if file else None)
         )
@@ -51,7 +52,14 @@ class Adapter(Channel):
 
     async def listen(self, receiver: Receiver) -> None:
         await self.check()
-        queue = await self._call("POST", "register", event_types=["message"], apply_markdown=False)
+        queue = await self._call(
+            "POST",
+            "register",
+            event_types=["message"],
+            fetch_event_types=["message", "realm"],
+            apply_markdown=False,
+        )
+        self._heartbeat = queue.get("event_queue_longpoll_timeout_seconds", self._heartbeat)
         if not receiver.cursor:  # What was written before the first connection was not meant for Hestia.
             await receiver.advance(str(max(queue["max_message_id"], 0)))
         page: Json = {}
