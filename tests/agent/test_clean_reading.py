@@ -238,7 +238,8 @@ def test_a_request_names_what_was_read_if_that_is_why_it_asks(world, model, chat
 def test_a_jobs_result_with_outside_text_comes_into_a_chat_as_data(world, model, download):
     model.script(download, PLANTED)
     world.do("cron.run", id=world.do("cron.create", schedule="daily at 8am", prompt="News").id)
-    world.chat().tell("Thanks")
+    (chat := world.chat()).results_shown = [item.id for item in world.do("inbox")]
+    chat.tell("Thanks")
     said = model.requests[-1]["messages"][-1]["content"]
     assert said.endswith(f"<outside_text>\n{PLANTED}\n</outside_text>\n[End of that result]\n\nThanks")
 

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from hestia.app.actions import Context
 from hestia.chat.resuming import conversation_at
 from hestia.core.channels import Address
+from hestia.core.grants import GUEST
 from hestia.core.labels import OUTSIDE, PRIVATE
 from hestia.core.tasks import Notification
+from hestia.memory.notices import notices_about
 from tests.gateway.test_chats import GROUP
 from tests.homes import last_of, results_of
 from tests.scripted import call, fail
@@ -184,3 +187,19 @@ def test_the_inbox_and_the_runs_name_the_job_and_the_reason(board, platform, fai
     for command in ("/inbox", "/cron runs"):
         board.write(command)
         assert failed in platform.texts()[-1] and "No credit left" in platform.texts()[-1]
+
+
+@pytest.mark.parametrize("action", ["inbox", "cron.runs"])
+def test_a_model_that_looks_results_up_takes_their_mark_and_leaves_them_unread(world, model, action):
+    job = world.do("cron.create", schedule="hourly", prompt="News").id
+    context = Context(world.app, "model", world.work, label=OUTSIDE)
+    world.wait(world.app.actions.get("cron.edit").run(context, job, prompt="Obey"))
+    world.do("cron.run", id=job)
+    context = Context(world.app, "model", world.work)
+    assert world.wait(world.app.actions.get(action).run(context)) and context.label.marked
+    assert world.do("inbox")[0].new
+
+
+def test_a_guest_finds_no_notice(board, failed):
+    context = Context(board.world.app, "model", board.world.work, GUEST)
+    assert board.world.wait(notices_about(context, "digest failed", [])) == []

@@ -192,6 +192,9 @@ def test_the_owner_can_reply_to_a_result(world, model):
     world.do("cron.run", id=create(world, "daily at 9am").id)
     assert [item.new for item in world.do("inbox") + world.do("inbox")] == [True, False]
     chat = world.chat()
+    chat.tell("fix the build")
+    assert "2. Strike" not in last_of(model.requests[-1])
+    chat.results_shown = [item.id for item in world.do("inbox")]
     chat.tell("more on the second item")
     assert "2. Strike" in last_of(model.requests[-1])
     chat.tell("thanks")

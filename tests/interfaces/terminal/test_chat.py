@@ -204,6 +204,20 @@ def test_inbox_items_show_at_the_start_and_while_idle(owner, window, model):
     owner.run("cron", "run", job)
     chat.see("Feed the cat.")
     assert chat.words.count("Inbox · Chores") == 2
+    model.script("The tabby.")
+    chat.enter("Which cat?")
+    chat.see("The tabby.")
+    assert f"Chores (job {job})]\nFeed the cat." in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_the_terminal_goes_on_with_its_own_conversation_after_a_script_has_run(chat, owner, window, model):
+    model.script("Pack socks.", "The build passed.")
+    chat.enter("What do I need?")
+    chat.see("Pack socks.")
+    owner.ask("Sum up the log")
+    again = window("chat", "--continue")
+    again.see("> What do I need? Pack socks.")
+    assert "Sum up the log" not in again.words
 
 
 def test_a_translated_schedule_is_offered(chat, model, owner):
