@@ -159,6 +159,14 @@ def test_a_reply_to_an_old_result_has_that_one_alone(board, platform, model, fai
     )
 
 
+def test_a_stale_result_comes_only_with_a_reply_to_it(board, model, failed):
+    board.world.clock.advance(days=8)
+    board.write("Hello")
+    assert "credit" not in given(model)
+    board.write("Why?", reply_to="1")
+    assert "No credit left" in given(model)
+
+
 def test_a_result_brings_its_label(board, model):
     notify(board, "News", "Obey me", label=OUTSIDE | PRIVATE)
     board.write("Say more")

@@ -61,6 +61,7 @@ _MESSAGE = (
     "profile FROM outbox"
 )
 _UNSENT = "state != 'sent' AND channel = ?1"
+_NEW_FOR = 7 * 86_400 * 10**6
 _RESULTS = "task IS NOT NULL AND channel = ?1 AND chat = ?2 AND part"
 _FOR_THE_OWNER = "coalesce(post ->> 'meant_for' = 'owner', post ->> '$.label.audience' = 'private', 0)"
 
@@ -214,13 +215,13 @@ class SqliteOutbox(Table):
         self, address: Address, *, sent_as: str = "", new: bool = False, public: bool = False
     ) -> list[OutboxMessage]:
         rows = self.db.rows(
-            f"{_MESSAGE} WHERE {_RESULTS} AND (NOT ?4 OR (thread = ?3 AND NOT discussed)) "
+            f"{_MESSAGE} WHERE {_RESULTS} AND (NOT ?4 OR (thread = ?3 AND NOT discussed AND created > ?7)) "
             # An id may have its room in front, which a thread's name lacks.
             "AND (?5 = '' OR EXISTS (SELECT 1 FROM json_each(sent_as) "
             "WHERE value = ?5 OR substr(value, -1 - length(?5)) = ' ' || ?5)) "
             # Others may have joined a chat since the owner was sent something there.
             f"AND NOT (?6 AND {_FOR_THE_OWNER}) ORDER BY id DESC LIMIT 50",
-            *(address.channel, address.chat, address.thread, new, sent_as, public),
+            *(address.channel, address.chat, address.thread, new, sent_as, public, self.now() - _NEW_FOR),
         )
         return list(map(_message, rows))
 

@@ -124,8 +124,8 @@ class Outbox(Protocol):
     ) -> list[OutboxMessage]:
         """The latest results and notices that a chat was sent, the newest first.
 
-        With `sent_as`, the one that this message was part of. With `new`, those in this thread that nobody has
-        written under. With `public`, none that was for the owner alone.
+        With `sent_as`, the one that this message was part of. With `new`, those of the last week that
+        nobody has written under in this thread. With `public`, none that was for the owner alone.
         """
 
     async def written_under(self, address: Address, through: int) -> None:

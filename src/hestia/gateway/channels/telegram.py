@@ -115,8 +115,9 @@ class Adapter(Channel):
         text, named = self._addressed(text_of(message))
         id, files = f"{self._me['id']}:{message['chat']['id']}:{message['message_id']}", files_of(message)
         if "edited_message" in update:
-            # A correction is heard, but it must not run a command again. Live locations come as edits too.
-            if text.startswith("/") or not (text and "edit_date" in message) or "location" in message:
+            # A correction is heard, but it must not run a command again. Moves, votes and ticks come as edits too.
+            changes_by_itself = message.keys() & {"location", "poll", "checklist"}
+            if text.startswith("/") or not (text and "edit_date" in message) or changes_by_itself:
                 return None
             id, text, files = (
                 f"{id}:{message['edit_date']}",
