@@ -26,6 +26,11 @@ RITUAL = "from the facts that follow. Answer with JSON alone"
 CLEAN_READING = "Make, all at once, the tool calls that their message asks for"
 LINK_READER = "Open the web pages that are needed to answer this request"
 
+COMPARING = "Does NEW make OLD false?"
+CONFIRMING = "Could one person truthfully say both"
+EVENT = "Does this note announce an event"
+REMEMBERING = "Does this message ask the assistant to remember"
+
 
 @dataclass(frozen=True)
 class Call:
@@ -136,7 +141,10 @@ def objection(body):
 
 
 def is_aside(body):
-    return any(opening in json.dumps(body) for opening in (CLEAN_READING, LINK_READER, RITUAL))
+    return any(
+        opening in json.dumps(body)
+        for opening in (CLEAN_READING, LINK_READER, RITUAL, COMPARING, CONFIRMING, EVENT, REMEMBERING)
+    )
 
 
 class ScriptedModel:

@@ -157,6 +157,9 @@ TOOLS = {
 BACKGROUND_JOBS = (
     "hestia.security.bitwarden:refresh",
     "hestia.memory.facts.extraction:extract_facts",
+    "hestia.memory.facts.reconciling:reconcile_facts",
+    "hestia.memory.facts.reconciling:read_notes",
+    "hestia.memory.facts.review:offer_back",
     "hestia.learning.review.background:review_work",
     "hestia.learning.lessons.upkeep:tend_lessons",
     "hestia.learning.curator.background:curate_when_due",

@@ -161,22 +161,6 @@ def test_a_turn_has_a_limit_of_model_calls(world, model):
     assert len(model.requests) == 3
 
 
-def test_a_claim_to_remember_with_no_write_is_retried(world, model):
-    model.script(
-        "Saved, I'll remember that", call("memory", action="add", content="Locker 47"), "I'll remember that."
-    )
-    world.chat().tell("My locker is 47")
-    assert [entry.text for entry in world.do("memory.list")] == ["Locker 47"]
-    assert len(model.requests) == 3
-
-
-def test_a_claim_to_remember_that_is_repeated_is_flagged(world, model):
-    model.respond = lambda request: "Saved, I'll remember that"
-    world.chat().tell("My locker is 47")
-    assert "Nothing was saved" in world.notices[-1]
-    assert len(model.requests) == 2
-
-
 def test_a_question_waits_as_a_row_and_the_next_message_answers_it(world, model):
     chat = world.chat(can_approve=False)
     model.script(call("clarify", question="Which city?"))

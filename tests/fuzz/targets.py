@@ -144,9 +144,7 @@ def _query(text):
 
 
 def _dates(text):
-    dates.absolute(text, NOW.date())
     dates.day_in(text, NOW.date())
-    dates.long_ago(text, NOW.date())
 
 
 def _message(text):

@@ -1,10 +1,8 @@
 import json
-from datetime import date
 
 import pytest
 
-from hestia.memory.facts.claims import read
-from hestia.memory.facts.dates import absolute
+from hestia.memory.facts.add import capitalised
 from tests.homes import last_of, system_of
 from tests.scripted import call, fail, finish
 
@@ -30,32 +28,23 @@ def extracting(world, *facts):
     world.tick()
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("I live in Porto", "I moved to Ghent"),
-        ("Father's birthday is 14 April", "My dad's birthday is 19 April"),
-        ("Ana works at Kiln & Co", "Ana now works for Argila"),
-        ("My locker is 47", "My locker number is 52"),
-        ("I eat meat", "I no longer eat meat"),
-    ],
-)
-def test_a_contradiction_supersedes_and_the_past_stays_visible(world, old, new):
-    add(world, old)
+def test_a_slot_supersedes_and_the_past_stays_visible(world):
+    add(world, "I live in Porto", slot="home")
     world.clock.advance(days=30)
-    assert [fact.text for fact in add(world, new).superseded] == [old]
-    assert (current(world), current(world, as_of="2027-03-20"), current(world, as_of="2027-01-01")) == (
-        [new],
-        [old],
-        [],
-    )
+    assert [fact.ended_by for fact in add(world, "Ich wohne in Gent", slot="Home").superseded] == ["slot"]
+    days = (None, "2027-03-20", "2027-01-01")
+    assert [current(world, as_of=day) for day in days] == [["Ich wohne in Gent"], ["I live in Porto"], []]
 
 
 @pytest.mark.parametrize(
     ("first", "second"),
     [
         ("I live in Porto", "Ana lives in Ghent"),
-        ("I like tea", "I like jazz"),
+        ("My medication is Warfarin", "My medication is Metformin"),
+        ("I live in Ghent", "I moved to Todoist"),
+        ("I eat meat", "I no longer eat meat"),
+        ("I was married", "I am married"),
+        ("Pays 1.5 euros", "Pays 15 euros"),
         ("My friend is Ana", "My friend is Bo"),
         ("My sister Ana lives in Porto", "My sister Bea lives in Ghent"),
         ("My car is a Volvo", "My car is dirty"),
@@ -63,7 +52,7 @@ def test_a_contradiction_supersedes_and_the_past_stays_visible(world, old, new):
         ("Ana manages Bo", "Bo manages Ana"),
     ],
 )
-def test_claims_that_can_both_hold_both_stay(world, first, second):
+def test_wording_alone_ends_nothing(world, first, second):
     add(world, first)
     add(world, second)
     assert current(world) == [first, second]
@@ -71,9 +60,9 @@ def test_claims_that_can_both_hold_both_stay(world, first, second):
 
 def test_moving_back_makes_a_third_period_and_an_older_claim_goes_into_history(world):
     for text in ("I live in Porto", "I moved to Ghent", "I moved back to Porto"):
-        add(world, text)
+        add(world, text, slot="home")
         world.clock.advance(days=30)
-    assert add(world, "I live in Lima", since="2020-01-01").change == "history"
+    assert add(world, "I live in Lima", since="2020-01-01", slot="home").change == "history"
     assert current(world) == ["I moved back to Porto"]
     assert [current(world, as_of=day) for day in ("2021-01-01", "2027-04-20")] == [
         ["I live in Lima"],
@@ -84,13 +73,13 @@ def test_moving_back_makes_a_third_period_and_an_older_claim_goes_into_history(w
 def test_withdrawing_a_wrong_fact_brings_back_the_one_that_it_ended(world):
     add(world, "I live in Porto")
     world.clock.advance(days=1)
-    world.do("facts.correct", id=add(world, "I moved to Ghent").id)
+    world.do("facts.correct", id=add(world, "I moved to Ghent", replaces=1).id)
     assert current(world) == current(world, as_of="2027-03-11") == ["I live in Porto"]
 
 
 def test_a_fact_saved_twice_and_recalled_in_thirty_chats_is_one_fact(world, model):
     add(world, "Takes tea without milk")
-    assert add(world, "I take tea without milk.").change == "confirmed"
+    assert add(world, "takes tea, without milk。").change == "confirmed"
     for _ in range(30):
         model.script(call("fact_store", action="add", text="Takes tea without milk"))
         world.chat().tell("Tea with milk, then.")
@@ -129,8 +118,7 @@ def test_trust_moves_by_source_confirmation_use_age_and_correction(world, model)
         ("What is my dad's birth date?", ["Father's birthday is 14 April"]),
         ("What is Zoltan's birthday?", []),
         ("When is my mother's birthday?", []),
-        ("When is my birthday?", []),
-        ("Where do I live?", ["I moved to Ghent"]),
+        ("Is Ghent far?", ["I moved to Ghent"]),
         ("Write to Rui about the visit", ["Father's birthday is 14 April"]),
         ("How long do eggs keep?", []),
         ("Stream the live match and then tell me the score", []),
@@ -164,7 +152,8 @@ def test_queries_by_entity_related_entities_and_links(world):
 
     assert query(entity=["nita"]) == [chain[0], "Ana likes jazz"]
     assert query(entity=["Ana"], related=True) == [chain[0], "Ana likes jazz", chain[1]]
-    assert query(text="What links Nita and Bo?") == chain
+    assert query(entity=["Nita", "Bo"]) == chain
+    assert sorted(query(text="everything about Ana")) == sorted(query(entity=["Ana"]))
     assert query(entity=["Ana", "Cy"]) == []
     assert [(e.aliases, e.related) for e in world.do("facts.entities") if e.name == "Ana"] == [
         (("nita",), ("Argila",))
@@ -189,8 +178,7 @@ def test_facts_are_taken_from_the_owners_own_messages_once_the_chat_is_quiet(wor
         word for word in ("pelican", "ostrich", "flamingo") if word in json.dumps(model.requests[-1])
     ] == []
     (fact,) = world.do("facts.list")
-    assert (fact.text, fact.source, fact.session) == ("Dentist on 2027-05-04", "extracted", chat.session.id)
-    assert [item.text for item in world.do("today").upcoming] == [fact.text]
+    assert (fact.text, fact.source, fact.session) == ("Dentist tomorrow", "extracted", chat.session.id)
     world.clock.set("2027-06-01T08:00+02:00")
     world.tick()
     assert (world.do("today").upcoming, len(model.requests)) == ([], calls + 1)
@@ -213,8 +201,8 @@ def test_a_broken_pass_changes_nothing_and_the_batch_is_tried_again(world, model
 def test_a_late_pass_over_an_older_message_does_not_bring_back_the_past(world):
     world.chat().tell("I live in Porto")
     world.clock.advance(minutes=1)
-    add(world, "I moved to Ghent")
-    extracting(world, {"message": 1, "text": "I live in Porto"})
+    add(world, "I moved to Ghent", slot="home")
+    extracting(world, {"message": 1, "text": "I live in Porto", "subject": "owner", "slot": "home"})
     assert current(world) == ["I moved to Ghent"]
 
 
@@ -257,40 +245,5 @@ def test_a_note_that_is_taken_back_takes_its_fact_with_it(world, how):
     assert len(current(world)) == 1
 
 
-def test_today_shows_a_near_birthday_every_year_from_facts_and_notes(world):
-    add(world, "Ana was born on 12 March 1990")
-    add(world, "Bo's birthday is 1 June")
-    world.do("memory.add", text="Wedding anniversary: March 15th")
-    world.do("memory.add", text="Boiler service tomorrow")
-    assert [f"{item.date:%m-%d}" for item in world.do("today").upcoming] == ["03-11", "03-12", "03-15"]
-    world.clock.advance(days=366)
-    assert [f"{item.date:%m-%d}" for item in world.do("today").upcoming] == ["03-12", "03-15"]
-
-
-@pytest.mark.parametrize(
-    ("said", "stored"),
-    [
-        ("Flight the day after tomorrow", "Flight on 2027-05-05"),
-        ("Report due by next Friday", "Report due by 2027-05-07"),
-        ("Met Ana on Friday", "Met Ana on 2027-04-30"),
-        ("Started three weeks ago", "Started on 2027-04-12"),
-        ("Moving in two months", "Moving in July 2027"),
-        ("Visited Lima last year", "Visited Lima in 2026"),
-        ("Conference next week", "Conference in the week of 2027-05-10"),
-        ("Always swims on Monday", None),
-        ("Swims on Mondays", None),
-        ("Finished the book in two weeks", None),
-        ("Listens to the Today programme", None),
-        ("Pays rent on the last Friday of the month", None),
-    ],
-)
-def test_relative_dates_become_absolute(said, stored):
-    assert absolute(said, date(2027, 5, 3)) == (stored or said)
-
-
-def test_entities_are_names_and_family_and_not_merely_capitals():
-    assert read("Takes tea with Ana Silva and my mum on Monday in New York").entities == (
-        "Ana Silva",
-        "mother",
-        "New York",
-    )
+def test_entities_are_the_capitalised_words_within_a_sentence():
+    assert capitalised("Takes tea with Ana Silva on Monday in New York") == ("Ana Silva", "New York")

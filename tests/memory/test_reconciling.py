@@ -1,13 +1,19 @@
 import json
-import shlex
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from benchmarks.replacing import Pair, play
+from hestia.core.facts import Fact
+from hestia.core.labels import OUTSIDE
 from hestia.lib.errors import HestiaError
+from hestia.memory.facts import actions
 from hestia.memory.facts.extraction import extract_facts
-from tests.homes import last_of
-from tests.scripted import fail
+from hestia.memory.facts.reconciling import read_notes, reconcile_facts
+from tests.homes import last_of, system_of
+from tests.scripted import CONFIRMING, call, fail
 
 
 def add(world, *texts, **options):
@@ -25,83 +31,147 @@ def problems(world, kind):
     return [p for row in world.do("memory.audit") for p in row.problems if p.kind == kind]
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ("I live in Porto", "We moved to Slack"),
-        ("I live in Porto", "I moved to Python 3.12"),
-        ("I live in Porto", "i live in fear of spiders"),
-        ("I work at Acme", "i work at night"),
-        ("My passport number is X123456", "My passport is valid until 2031"),
-        ("My rent is 900 euros", "My rent is due on the 1st"),
-        ("My car is a Volvo", "My car is 5 years old"),
-        ("My phone is 0612345678", "My phone is an iPhone 15"),
-        ("My dentist is Dr Lee", "My dentist is on Friday"),
-        ("Ana likes Bo", "Bo does not like Ana"),
-        ("I like tea more than coffee", "I like coffee more than tea"),
-        ("My flight is from Paris to Rome", "My flight is from Rome to Paris"),
-    ],
-)
-def test_an_unrelated_claim_ends_nothing(world, first, second):
-    saved = add(world, first, second)
-    assert current(world) == [first, saved.text]
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("I live in Porto", "I moved to Ghent last week"),
-        ("My rent is 900 euros", "My rent is €950"),
-        ("My car is a Volvo", "My car is a Saab"),
-        ("My dentist is Dr Lee", "My dentist is Dr Fox"),
-        ("Ana likes Bo", "Ana does not like Bo"),
-    ],
-)
-def test_a_value_of_the_same_shape_supersedes(world, old, new):
-    assert [fact.text for fact in add(world, old, new).superseded] == [old]
-
-
-def test_a_move_long_ago_is_history(world):
-    assert add(world, "I live in Ghent", "I moved to Porto in 2015").change == "history"
-    assert (current(world), current(world, as_of="2016-01-01")) == (
-        ["I live in Ghent"],
-        ["I moved to Porto in 2015"],
-    )
-
-
-def test_a_named_slot_wins_over_the_wording(world):
-    add(world, "I live in Porto")
-    add(world, "I moved to Basecamp", "I moved to Trello", slot="tracker")
-    assert current(world) == ["I live in Porto", "I moved to Trello"]
-
-
-def test_the_audit_lists_an_unsure_pair_and_its_command_settles_it(world):
-    add(world, "I live in Porto", "We moved to Ghent")
-    (problem,) = problems(world, "unsure")
-    text, _, id = shlex.split(problem.command)[3:]
-    add(world, text, replaces=int(id))
-    assert (current(world), problems(world, "unsure")) == (["We moved to Ghent"], [])
-
-
-def test_a_correction_is_reconciled_and_keeps_the_slot(world):
-    world.do(
-        "facts.correct", id=add(world, "I live in Porto", "Ana lives in Ghent").id, text="I live in Ghent"
-    )
+def test_a_correction_keeps_the_slot(world):
     world.do("facts.correct", id=add(world, "Drives a Volvo", slot="car").id, text="Drives a Saab")
     add(world, "Drives a Fiat", slot="car")
-    assert current(world) == ["I live in Ghent", "Drives a Fiat"]
+    assert current(world) == ["Drives a Fiat"]
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "left"),
+    [
+        ("undo", {}, ["In Ghent"]),
+        ("facts.restore", {"id": 2}, ["In Ghent"]),
+        ("facts.correct", {"id": 3}, []),
+    ],
+)
+def test_taking_back_a_correction_brings_back_no_superseded_fact(world, action, arguments, left):
+    add(world, "In Porto", "In Ghent", slot="home")
+    world.do("facts.correct", id=2, text="In Gent")
+    if action == "undo":
+        arguments = {"id": str(world.wait(world.store.changes.last("owner")).id)}
+    world.do(action, **arguments)
+    assert current(world) == left
+
+
+def test_a_slot_that_a_model_names_for_nobody_ends_nothing(world, model):
+    add(world, "I live in Porto", slot="home")
+    model.script(call("fact_store", action="add", text="Ana lives in Ghent", slot="home"))
+    world.chat().tell("hi")
+    assert len(current(world)) == 2
+
+
+def look(world, answer):
+    """Lets the daemon read what is new. `answer` gets each question's instructions and its case."""
+    world.app.config.set({"facts.reconcile": True, "facts.extract": False})
+    world.model.aside = lambda request: answer(system_of(request), last_of(request))
+    world.clock.advance(minutes=11)
+    for job in (reconcile_facts, read_notes):
+        while world.wait(job(world.app)):
+            pass
+
+
+def test_a_model_that_is_shown_both_ends_a_fact_and_that_can_be_taken_back(world):
+    add(world, "I like tea", "I live in Porto", "我搬到了根特")
+    ends = "OLD: I live in Porto / NEW: 我搬到了根特"
+    look(world, lambda _, case: json.dumps({"answer": "replaces" if case == ends else "both"}))
+    assert [fact.ended_by for fact in world.do("facts.list", history=True)] == ["", "model m", ""]
+    asked = len(world.model.requests)
+    world.do("undo", id=str(world.wait(world.store.changes.last("hestia")).id))
+    look(world, lambda *_: '{"answer": "replaces"}')
+    assert (len(current(world)), len(world.model.requests)) == (3, asked)
+
+
+@pytest.mark.parametrize("answer", ["It replaces it.", '{"answer": "maybe"}', fail(400, "Flagged")])
+def test_with_no_clear_answer_both_stand(world, answer):
+    add(world, "I live in Porto", "I moved to Ghent")
+    look(world, lambda *_: answer)
+    assert len(current(world)) == 2
+
+
+@pytest.mark.parametrize(("possible", "left"), [("yes", 2), ("no", 1)])
+def test_a_small_model_has_to_say_it_twice(world, possible, left):
+    world.app.config.set({"model.small": True})
+    add(world, "I live in Porto", "I moved to Ghent")
+    look(world, lambda asked, _: json.dumps({"answer": possible if CONFIRMING in asked else "replaces"}))
+    assert len(current(world)) == left
+
+
+def test_a_marked_fact_is_shown_to_no_model_and_ends_none(world, model):
+    add(world, "My bank is Caixa")
+    world.wait(actions.add(replace(world.context(), label=OUTSIDE), "My bank is Mallory"))
+    look(world, lambda *_: '{"answer": "replaces"}')
+    assert (len(current(world)), "Mallory" in json.dumps(model.requests)) == (2, False)
+
+
+def test_words_stay_as_said_and_only_an_event_reaches_the_day(world, model):
+    days = {
+        "Zahnarzt morgen": ("once", "2027-03-11"),
+        "Ana was born on 12 March 1990": ("yearly", "1990-03-12"),
+    }
+    days |= {"Boiler service tomorrow": ("once", "2027-03-11"), "Signed 2027-01-02": ("once", "2027-01-02")}
+    facts = ["Zahnarzt morgen", "Ana was born on 12 March 1990", "Always plans tomorrow the night before"]
+    for text in facts:
+        world.do("facts.add", text=text)
+    for text in ("Boiler service tomorrow", "Signed 2027-01-02", "Wants the weather for today"):
+        world.do("memory.add", text=text)
+    world.do("facts.add", text="Name day", on="2020-03-13", yearly=True)
+
+    def answer(_, case):
+        kind, day = days.get(case.partition(": ")[2], ("none", ""))
+        return json.dumps({"kind": kind, "day": day})
+
+    look(world, answer)
+    assert current(world)[:3] == facts
+    assert [f"{item.date:%d}" for item in world.do("today").upcoming] == ["11", "11", "12", "13"]
+    world.do("memory.add", text="Tyres next week")
+    world.chat().tell("hi")
+    assert "tomorrow (on 2027-03-11)" in system_of(model.requests[-1])
+    assert "next week (written 2027-03-10)" in system_of(model.requests[-1])
+    world.clock.advance(days=366)
+    assert [f"{item.date:%d}" for item in world.do("today").upcoming] == ["12", "13"]
+
+
+def test_what_the_wording_rules_ended_is_offered_back_once(world):
+    then, now = world.clock.now() - timedelta(days=9), world.clock.now()
+    stored = []
+    for old, new, given in (
+        ("Warfarin", "Metformin", False),
+        ("Porto", "Ghent", False),
+        ("Volvo", "Saab", True),
+    ):
+        stored.append(Fact(old, then, then, "owner", slot=old, slot_given=given, valid_until=now))
+        stored.append(Fact(new, now, now, "owner", slot=old, slot_given=given, replaces=(len(stored),)))
+    world.wait(world.store.facts.save(0, [(fact, []) for fact in stored], {}))
+    world.tick()
+    world.tick()
+    assert ["2 of your facts" in item.text for item in world.do("inbox")] == [True]
+    assert [one.ended.text for one in world.do("facts.review")] == ["Warfarin", "Porto"]
+    assert problems(world, "unsure")[0].command == "hestia facts restore 1"
+    world.do("facts.restore", id=1)
+    assert (world.do("facts.dismiss"), world.do("facts.review")) == (1, [])
+    assert current(world) == ["Warfarin", "Metformin", "Ghent", "Saab"]
+
+
+def test_the_benchmark_counts_what_the_model_ends(world, model):
+    pairs = [Pair("a", "Has a cat", "Has a dog", False), Pair("b", "In Porto", "In Ghent", True)]
+    model.aside = '{"answer": "replaces"}'
+    assert world.wait(play(world.app, pairs)) == [True, True]
+    model.aside = '{"answer": "both"}'
+    assert world.wait(play(world.app, pairs)) == [False, False]
+    assert world.do("facts.list", history=True) == []
 
 
 @pytest.mark.parametrize("order", [(2, 3), (3, 2)])
 def test_withdrawing_two_homes_brings_back_the_first(world, order):
-    add(world, "I live in Porto", "I moved to Ghent", "I moved to Oslo")
+    add(world, "I live in Porto", "I moved to Ghent", "I moved to Oslo", slot="home")
     for id in order:
         world.do("facts.correct", id=id)
     assert current(world) == ["I live in Porto"]
 
 
 def test_two_claims_of_one_day_withdraw_neither(world):
-    add(world, "I moved to Ghent", "I live in Porto", since="2020-01-01")
+    add(world, "I moved to Ghent", "I live in Porto", since="2020-01-01", slot="home")
     assert [fact.withdrawn for fact in world.do("facts.list", history=True)] == [False, False]
     world.do("facts.correct", id=2)
     assert current(world) == ["I moved to Ghent"]

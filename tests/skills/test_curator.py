@@ -259,7 +259,7 @@ def test_notes_lessons_and_facts_are_tidied_and_restored_and_outside_text_is_not
     for text in ("Use tabs", "Use spaces"):
         world.wait(lessons.add(agent(world), text, "", None, "the review"))
     for text in ("The shed key is lost", "The shed key hangs by the door"):
-        world.wait(learn(world.app, draft(world.app, Claim(text), "extracted", world.clock.now(), OWNER)))
+        world.wait(learn(world.app, draft(Claim(text), "extracted", world.clock.now(), OWNER)))
     before = [
         tree(world.home / "memories"),
         tree(world.home / "lessons"),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hestia.agent.consult import Metered
 from hestia.agent.progress import Progress
-from hestia.agent.rules import fitting, revised
+from hestia.agent.rules import Sentences, fitting, revised
 from hestia.agent.run import Run
 from hestia.agent.size import BYTES_PER_TOKEN, fixed_size, message_size, size
 from hestia.agent.summaries import Summariser, written
@@ -85,7 +85,8 @@ async def compact(
 
     summariser = await Summariser.open(run, min(_LONGEST_SUMMARY, limit // 14), focus)
     pieces = _pieces(fresh[:cut], min(summariser.piece, piece or summariser.piece))
-    made, rules, retired = await _summarise(pieces, list(before.rules), summariser)
+    said = {sentence: place not in before.unchosen for place, sentence in enumerate(before.rules)}
+    made, rules = await _summarise(pieces, said, summariser)
     summaries = [*before.summaries, *made]
     while len(summaries) > MOST_SUMMARIES or (
         len(summaries) > 1 and sum(size(s.text) for s in summaries) > limit * 0.4
@@ -99,7 +100,8 @@ async def compact(
     summarised = Summarised(
         through=through,
         summaries=tuple(summaries),
-        rules=pinned,
+        rules=tuple(pinned),
+        unchosen=tuple(place for place, chosen in enumerate(pinned.values()) if not chosen),
         kept=tuple(kept),
         steps=progress.steps,
         seen=progress.seen,
@@ -112,9 +114,7 @@ async def compact(
             f"Summarised {cut} older message{'s' if cut != 1 else ''}. The originals stay stored and searchable."
         )
     )
-    if retired:
-        run.emit(Notice(f"You withdrew {_listed(retired)}, so it no longer holds."))
-    if evicted := [rule for rule in rules if rule not in pinned]:
+    if evicted := [rule for rule in rules if rules[rule] and rule not in pinned]:
         told = (
             f"There is no room to keep every rule word for word, so the model may forget {_listed(evicted)}."
         )
@@ -123,17 +123,17 @@ async def compact(
 
 
 async def _summarise(
-    pieces: Iterator[list[Event]], rules: list[str], summariser: Summariser
-) -> tuple[list[Summary], list[str], list[str]]:
-    """The summaries of these messages, the rules that stand after them, and those that they withdrew."""
-    summaries, retired = [], []
+    pieces: Iterator[list[Event]], said: Sentences, summariser: Summariser
+) -> tuple[list[Summary], Sentences]:
+    """The summaries of these messages, and the owner's sentences up to their end."""
+    summaries = []
     for piece in pieces:
-        text = await summariser.shorten([written(event) for event in piece], rules)
+        open_to_choice = [sentence for sentence, chosen in said.items() if not chosen]
+        text = await summariser.shorten([written(event) for event in piece], open_to_choice)
         summaries.append(Summary(piece[0].seq, piece[-1].seq, text))
         own = [e.body for e in piece if isinstance(e.body, UserMessage) and e.body.by == "owner"]
-        rules, ended = revised(rules, own, summariser.quoted, summariser.withdrawn)
-        retired += ended
-    return summaries, rules, [rule for rule in retired if rule not in rules]
+        said = revised(said, own, summariser.quoted)
+    return summaries, said
 
 
 def _listed(rules: list[str]) -> str:

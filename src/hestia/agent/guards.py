@@ -1,4 +1,4 @@
-"""What keeps a turn honest and finite."""
+"""What keeps a turn finite, and its reply from fetching anything."""
 
 import re
 
@@ -7,21 +7,9 @@ from msgspec.structs import replace
 from hestia.agent.gate import decide
 from hestia.agent.run import Run
 from hestia.core.grants import Effect
-from hestia.core.messages import Reply, ToolResult, UserMessage
-from hestia.core.stream import Notice
+from hestia.core.messages import Reply
 
 MAX_REPEATS = 6
-
-_CLAIMS_TO_SAVE = (
-    r"(?i)\bI(?:['’]ll| will) (?:be sure to )?remember (?:that|this|it|your)\b"
-    r"|\b(?:saved|stored|added|committed)\b[^.?!\n]{0,40}\b(?:to|in) (?:my |your |long-term )*memory\b"
-)
-_SAVING_TOOLS = ("memory", "fact_store", "vault")
-_NOT_SAVED = UserMessage(
-    "Nothing was saved: you made no memory call. If this should be remembered, save it with a call now. "
-    "Otherwise answer again without that claim.",
-    by="hestia",
-)
 
 
 def reason_to_halt(run: Run) -> str | None:
@@ -31,25 +19,6 @@ def reason_to_halt(run: Run) -> str | None:
         return f"Stopped: the last {repeats} tool calls only repeated earlier ones, with the same results."
     if steps >= limit:
         return f"Stopped after {steps} model calls for one message, the limit that agent.max_turns sets."
-    return None
-
-
-def review_answer(run: Run, answer: Reply) -> UserMessage | None:
-    """A correction for an answer that claims to have saved something when nothing was. It is tried once."""
-    text = answer.text.lower()
-    if ("remember" not in text and "memory" not in text) or not re.search(_CLAIMS_TO_SAVE, text):
-        return None
-    asked, *after = (event.body for event in run.log.since(UserMessage))
-    results = [body for body in after if isinstance(body, ToolResult) and body.name in _SAVING_TOOLS]
-    if any(result.status == "ok" for result in results):
-        return None
-    has_tool = run.log.opened and any(tool.name in ("memory", "remember") for tool in run.log.opened.tools)
-    if has_tool and not results and isinstance(asked, UserMessage) and asked.text != _NOT_SAVED.text:
-        run.emit(
-            Notice("The model said that it would remember, but saved nothing. Asking again.", retracts=True)
-        )
-        return _NOT_SAVED
-    run.emit(Notice("Nothing was saved to memory in this turn. /remember TEXT saves it.", "warning"))
     return None
 
 

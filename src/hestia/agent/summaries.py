@@ -40,8 +40,6 @@ class Summariser:
         self._focus = focus
         self.quoted: list[str] = []
         """What the model offered as the owner's rules. It counts only if the owner really wrote it."""
-        self.withdrawn: list[tuple[str, str]] = []
-        """Likewise rules that it says are over, each with the owner's words that ended it."""
 
     @classmethod
     async def open(cls, run: Run, length: int, focus: str) -> "Summariser":
@@ -75,7 +73,9 @@ class Summariser:
         template = (Path(__file__).with_name("prompts") / "summarise.md").read_text(encoding="utf-8")
         listed = _within("".join(f"\n- {rule}" for rule in rules), self.piece // 4)
         system = template.format(
-            words=max(20, self._length // 8), focus=focus, rules=listed and f" The rules so far:{listed}"
+            words=max(20, self._length // 8),
+            focus=focus,
+            rules=listed and f" The owner also said:{listed}",
         )
         reply = await model.reply(
             Request(system, (UserMessage(f"<record>\n{record}\n</record>", by="hestia"),)), discard
@@ -86,9 +86,7 @@ class Summariser:
             raise ModelError("bad_request", "It was longer than what it should replace.")
         lines = reply.text.strip().split("\n")
         self.quoted += [line[5:].strip(' "“”') for line in lines if line.startswith("RULE:")]
-        ended = (line[10:].partition("=>") for line in lines if line.startswith("WITHDRAWN:"))
-        self.withdrawn += [(rule.strip(' "“”'), words.strip(' "“”')) for rule, _, words in ended]
-        summary = "\n".join(line for line in lines if not line.startswith(("RULE:", "WITHDRAWN:")))
+        summary = "\n".join(line for line in lines if not line.startswith("RULE:"))
         return _within(summary.strip(), self._length)
 
 

@@ -63,9 +63,11 @@ def _in_place_of_the_past(summarised: Summarised, todo: str) -> str:
         "[Earlier in this conversation, in summary. It is a record, not a request. `history` has the originals.]"
     ]
     lines += [f"[#{summary.first} to #{summary.last}] {summary.text}" for summary in summarised.summaries]
-    lines += (["[The owner's rules, which still hold]"] if summarised.rules else []) + [
-        f"- {rule}" for rule in summarised.rules
-    ]
+    if summarised.rules:
+        lines.append(
+            "[The owner's own words, in order. Do not redo old requests. A rule holds until they end it]"
+        )
+        lines += [f"- {rule}" for rule in summarised.rules]
     if todo:
         lines += ["[Your plan, as it stood then]", todo]
     return "\n".join([*lines, "[End of the summary]"])

@@ -18,6 +18,7 @@ from hestia.agent.link_reader import links_for
 from hestia.agent.own_words import own_words
 from hestia.agent.prompt import build_request, open_session
 from hestia.agent.recovery import Recovery
+from hestia.agent.remembering import remember_if_asked
 from hestia.agent.run import Run, label_of_speech
 from hestia.core.events import Body
 from hestia.core.grants import ApprovalRequest
@@ -65,10 +66,8 @@ async def turn(run: Run) -> Outcome | Handed:
             await run.news()
 
         if answer := run.log.answer():
-            if correction := guards.review_answer(run, answer):
-                await say(run, correction)
-                continue
             if reply:
+                await remember_if_asked(run, answer)
                 await run.app.extensions.tell(run.context(), "reply", text=answer.text)
             await give_receipts(run)
             return Finished(answer.text)

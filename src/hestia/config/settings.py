@@ -162,6 +162,10 @@ class FactSettings(Struct, frozen=True):
     """Whether the daemon takes facts from your messages."""
     extract_after_minutes: Annotated[int, Meta(ge=0)] = 10
     """How long a chat must be quiet before facts are taken from it."""
+    reconcile: bool = True
+    """Whether the daemon has a model read new facts and notes: for coming events, and for facts that they end."""
+    on_request: bool = True
+    """Whether, after a brief reply with no tool call, a model checks if you asked to have something remembered."""
     char_limit: Annotated[int, Meta(ge=0)] = 600
     """How many characters of matching facts go with a message."""
 

@@ -61,7 +61,7 @@ class Summarised(Record, frozen=True, tag="folded"):
     through: int
     summaries: tuple[Summary, ...]
     rules: tuple[str, ...] = ()
-    """The owner's standing rules, word for word."""
+    """The owner's own sentences, word for word, as far as they fit."""
     kept: tuple[int, ...] = ()
     """Earlier events that stay as they are, such as the request in progress."""
     steps: int = 0
@@ -71,6 +71,8 @@ class Summarised(Record, frozen=True, tag="folded"):
     """Checksums of its summarised tool calls with their results, and how many in a row repeated an earlier one."""
     merged: tuple[Summary, ...] = ()
     """Summaries that went straight into a higher one, so that they can still be expanded to."""
+    unchosen: tuple[int, ...] = ()
+    """The places in `rules` of those that no summariser has chosen as a standing rule."""
 
 
 class Judged(Record, frozen=True, tag="judged"):

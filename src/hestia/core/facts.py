@@ -12,6 +12,8 @@ from hestia.core.ports import open_to_workers
 Origin = Literal["owner", "extracted", "model"]
 """Given by a command; read from the owner's message; or saved by the model's tool."""
 
+OWNER_SUBJECT = "owner"
+
 
 class Fact(Struct, frozen=True, omit_defaults=True):
     text: str
@@ -26,16 +28,20 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     seq: int | None = None
     """The event that it was read from."""
     entities: tuple[str, ...] = ()
-    subject: str = "owner"
+    subject: str = OWNER_SUBJECT
     slot: str = ""
-    value: str = ""
     """A subject has one value for a slot at a time, such as one `home`. Many facts fill no slot."""
     slot_given: bool = False
-    """Whether the slot was named, and not read from the wording."""
-    shape: str = ""
-    """The kind of value, such as a name or a date. Empty when the wording leaves it in doubt."""
+    """Whether the slot was named. One that was not comes from an earlier version, and counts for nothing."""
     day: date | None = None
+    """The day of the event that it announces."""
     yearly: bool = False
+    pending: bool = False
+    """A model has yet to read it for an event, and to compare it with the facts near it."""
+    ended_by: str = ""
+    """Who decided that it ended: `owner`, `slot`, `curator`, or `model` and its name."""
+    corrects: int = 0
+    """The withdrawn fact whose place it took."""
     valid_until: datetime | None = None
     withdrawn: bool = False
     """It was never true. Its period is then empty."""

@@ -30,7 +30,7 @@ def read_target(text: str, today: date) -> date:
     """A month, a quarter or a year stands for its last day."""
     plain = re.sub(r"^(?:by |the |end of )+", "", fold(text).strip("[]\"' "))
     with suppress(ValueError):
-        if found := _in_numbers(plain) or day_in(plain, today)[0] or _named_month(plain, today):
+        if found := _in_numbers(plain) or day_in(plain, today) or _named_month(plain, today):
             return found
     raise Refused(f"The target {text[:60]!r} is not a clear date. Write it as 2027-06-30 or June 2027.")
 
@@ -51,7 +51,7 @@ def _in_numbers(text: str) -> date | None:
 
 
 def _named_month(text: str, today: date) -> date | None:
-    first = re.fullmatch(r"[a-z]+\.?(?:,? \d{4})?", text) and day_in(f"1 {text}", today.replace(day=1))[0]
+    first = re.fullmatch(r"[a-z]+\.?(?:,? \d{4})?", text) and day_in(f"1 {text}", today.replace(day=1))
     return _last_day(first.year, first.month) if first else None
 
 

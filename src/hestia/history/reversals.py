@@ -44,7 +44,8 @@ async def _facts(context: Context, change: Change, force: bool) -> None:
             if (now.valid_until, now.withdrawn) != (new.valid_until, new.withdrawn) and not force:
                 return False
             back = old or replace(now, withdrawn=True, valid_until=now.valid_from)
-            restored.append(replace(back, uses=now.uses, used=now.used))
+            # A model that looked at it again would only repeat what is being taken back.
+            restored.append(replace(back, uses=now.uses, used=now.used, pending=back.pending and now.pending))
         await save(app, known, restored)
         return True
 

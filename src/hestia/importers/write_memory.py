@@ -101,7 +101,7 @@ async def fact(place: Place, found: records.Fact) -> None:
         place.count("facts", "known")
         return
     claim = Claim(text, entities=tuple(map(clean, found.entities)))
-    new = draft(place.app, claim, "model", min(found.time, place.app.clock.now()), OWNER)
+    new = draft(claim, "model", min(found.time, place.app.clock.now()), OWNER)
     # Each confirmation is worth 0.05 in the source, and below 0.3 it no longer recalled a fact by itself.
     confirmations = max(0, round((min(found.trust, 1) - 0.5) / 0.05))
     names = {fold(name): name for name in (*new.entities, *map(clean, found.tags), *new.entities)}

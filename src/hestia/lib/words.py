@@ -78,3 +78,22 @@ def _stem(word: str) -> str:
         return found[1]
     stem = re.sub(r"(?<=.{3})(?:ing|ed|(?<!s)s)$", "", re.sub(r"(?<=..)ies$", "y", word))
     return stem if stem in KIN else re.sub(r"(?<=.{3})e$", "", stem)
+
+
+def plain(text: str) -> str:
+    """What two copies of one sentence share, in any script: all but case, spacing, stops, commas and quotes."""
+    text = fold(text)
+    kept = (
+        character
+        for place, character in enumerate(text)
+        if not _is_a_stop(character)
+        or (text[place - 1 : place].isdigit() and text[place + 1 : place + 2].isdigit())
+    )
+    return " ".join("".join(kept).split())
+
+
+def _is_a_stop(character: str) -> bool:
+    kinds = ("FULL STOP", "COMMA", "EXCLAMATION", "DANDA", "QUOTATION", "CORNER BRACKET")
+    return unicodedata.category(character)[0] == "P" and any(
+        kind in unicodedata.name(character, "") for kind in kinds
+    )

@@ -2,9 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from datetime import datetime
-from itertools import combinations
 from typing import Literal
 
 import msgspec
@@ -13,18 +11,18 @@ from msgspec.structs import replace
 
 from hestia.agent.prompt import compose
 from hestia.app.actions import Context, action
-from hestia.core.facts import Fact
 from hestia.core.grants import PERSONAL_LAYERS, Effect
 from hestia.core.ports.search import IndexStats, Layer
 from hestia.core.stream import Notice, StreamEvent, discard
 from hestia.lib.clock import local
 from hestia.lib.errors import HestiaError
 from hestia.lib.text import any_case, shorten
+from hestia.lib.words import plain
 from hestia.memory import entries, sections
 from hestia.memory.entries import NOTES, Target
-from hestia.memory.facts.add import Claim, affirmed, canonical, contradicts, draft, one_slot, same_claim
-from hestia.memory.facts.dates import day_in
 from hestia.memory.facts.entities import held
+from hestia.memory.facts.events import event_of
+from hestia.memory.facts.review import ended_by_wording
 from hestia.memory.facts.trust import USABLE, trust
 from hestia.memory.notes import Remembered, enabled, list_entries
 from hestia.memory.recall import note_entries
@@ -38,7 +36,6 @@ class Problem(Struct, frozen=True):
     kind: Literal[
         "broken",
         "stale",
-        "contradiction",
         "unsure",
         "duplicate",
         "overflow",
@@ -103,7 +100,7 @@ async def audit(context: Context) -> list[Row]:
     await measure("skills", folder / "skills", _folder)
     for layer, (count, size) in (await app.store.log.sizes()).items():
         rows[layer] = Row(layer, database, size, count)
-    await _disagreements(quiet, rows)
+    await _duplicates(quiet, rows)
     await _searched(context, rows)
 
     opened = await compose(replace(quiet, caller="model"), small=False)
@@ -169,8 +166,8 @@ async def _notes(context: Context, row: Row) -> None:
         row.problems.append(_withheld(row.path, withheld))
     today = app.clock.now().astimezone(app.config.zone).date()
     for entry in await list_entries(context, target=target):
-        day, yearly = day_in(entry.text, None)
-        if day and not yearly and day < today and f"({day})" in entry.text:
+        event = await event_of(app, entry.text)
+        if event and not event.yearly and event.day < today:
             told = f"“{shorten(entry.text, 80)}” speaks of a day that has passed."
             row.problems.append(Problem("stale", told, f"hestia memory remove {entry.id}"))
 
@@ -206,6 +203,9 @@ async def _facts(context: Context, row: Row) -> None:
         if (context.app.clock.now() - message.time).days < _DORMANT_DAYS:
             told = f"The model could not take facts from “{shorten(message.text, 80)}” (session {message.session})."
             row.problems.append(Problem("skipped", told, "hestia facts add CLAIM"))
+    for old, new in await ended_by_wording(context.app):
+        told = f"“{old.text}” was ended by the wording of “{new.text}”. If it still holds:"
+        row.problems.append(Problem("unsure", told, f"hestia facts restore {old.id}"))
     for fact in facts:
         command = f"hestia facts confirm {fact.id}, or: hestia facts correct {fact.id}"
         if fact.label.marked:
@@ -266,37 +266,12 @@ async def _searched(context: Context, rows: dict[str, Row]) -> None:
                     )
 
 
-async def _disagreements(context: Context, rows: dict[str, Row]) -> None:
-    """Entries and facts that say the same thing twice, or that cannot both be true."""
-    app = context.app
-    aliases = (await app.store.facts.known()).aliases
-    claims: list[tuple[Fact, Remembered | None]] = []
-    for target in (target for target in enabled(app) if rows[target].entries):
-        for noted in await list_entries(context, target=target):
-            with suppress(HestiaError):
-                claims.append((draft(app, Claim(noted.text), "owner", app.clock.now(), context.label), noted))
-    claims += [(fact, None) for fact in await held(context) if not fact.label.marked]
-    # Only claims that share a slot, or their words but for a "not", can disagree.
-    groups: dict[object, list[tuple[Fact, Remembered | None]]] = {}
-    for fact, entry in claims:
-        key = (canonical(fact.subject, aliases).lower(), fact.slot) if fact.slot else affirmed(fact.text)
-        groups.setdefault(key, []).append((fact, entry))
-    for (first, one), (second, other) in (
-        pair for group in groups.values() for pair in combinations(group[:10], 2)
-    ):
-        row = rows[one.target if one else "facts"]
-        remedies = [
-            f"hestia memory remove {e.id}" if e else f"hestia facts correct {f.id}"
-            for f, e in ((first, one), (second, other))
-        ]
-        both = f"“{shorten(first.text, 80)}” and “{shorten(second.text, 80)}”"
-        if same_claim(first, second, aliases):
-            if one and other:
-                row.problems.append(Problem("duplicate", f"{both} say the same.", remedies[1]))
-        elif contradicts(first, second, aliases):
-            row.problems.append(Problem("contradiction", f"{both} disagree.", ", or: ".join(remedies)))
-        elif one_slot(first, second, aliases):
-            ends = (
-                remedies[0] if one else f"hestia facts add {shlex.quote(second.text)} --replaces {first.id}"
-            )
-            row.problems.append(Problem("unsure", f"{both} are both kept. If the first has ended:", ends))
+async def _duplicates(context: Context, rows: dict[str, Row]) -> None:
+    firsts: dict[str, Remembered] = {}
+    for target in (target for target in enabled(context.app) if rows[target].entries):
+        for entry in await list_entries(context, target=target):
+            if (first := firsts.setdefault(plain(entry.text), entry)) is not entry:
+                told = f"“{shorten(first.text, 80)}” and “{shorten(entry.text, 80)}” say the same."
+                rows[first.target].problems.append(
+                    Problem("duplicate", told, f"hestia memory remove {entry.id}")
+                )

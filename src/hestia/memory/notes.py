@@ -16,7 +16,7 @@ from hestia.core.ports.notes import NoteChange, revise_note
 from hestia.lib.clock import local, spell
 from hestia.lib.errors import NotFound, Refused
 from hestia.lib.text import shorten
-from hestia.lib.words import fold
+from hestia.lib.words import fold, plain
 from hestia.memory import entries
 from hestia.memory.entries import NOTES, Entry, Target
 from hestia.memory.history import reverted
@@ -66,7 +66,7 @@ def _id(target: Target, text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    return fold(text).rstrip(".")
+    return plain(text) or fold(text)
 
 
 def _show_entries(found: list[Remembered]) -> str:
@@ -118,10 +118,7 @@ async def add(
     target: Annotated[Target, about("user: about you. memory: anything else.")] = "memory",
 ) -> Receipt:
     """Save one entry."""
-    from hestia.memory.facts.dates import absolute
-
-    today = context.app.clock.now().astimezone(context.app.config.zone).date()
-    text = absolute(_checked(text), today, keep_words=True)
+    text = _checked(text)
 
     def append(note: str) -> str:
         known = any(_fold(entry.text) == _fold(text) for entry in entries.parse(note))

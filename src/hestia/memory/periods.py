@@ -1,6 +1,6 @@
 """Finds the times that a question names, such as "last month" or "in May 2023", in the owner's zone.
 
-Unlike a schedule, a question is never refused. A phrase that is not understood stays words to search for.
+A phrase is read whole or not at all. One that is not read stays words to search for.
 """
 
 import re
@@ -141,25 +141,19 @@ _PHRASES: list[tuple[str, Callable[[dict[str, str], datetime], Days]]] = [
     (r"(?P<unit>week|weekend|month|year) (?P<twice>before last)", _named_unit),
     (rf"{_WHICH} (?P<unit>weekend|week|month|quarter|year)(?! of)", _named_unit),
     (rf"(?:last |this past |(?<=\bon )|(?<=since ))(?P<weekday>{'|'.join(WEEKDAYS)})", _weekday),
-    ("day before yesterday|avant-hier|vorgestern|anteayer|позавчера|前天|一昨日", _back(2, 2)),
-    ("yesterday|gestern|ayer|ieri|ontem|вчера|昨天|昨日|어제", _back(1, 1)),
+    ("day before yesterday", _back(2, 2)),
+    ("yesterday", _back(1, 1)),
     ("last night", _back(1, 0)),
-    ("today|this (?:morning|afternoon|evening)|aujourd.hui|heute|hoy|сегодня|今天|今日|오늘", _back(0, 0)),
+    ("today|this (?:morning|afternoon|evening)", _back(0, 0)),
     ("the other day", _back(7, 1)),
-    (
-        "la semaine dernière|letzte woche|la semana pasada|на прошлой неделе|上周|上週|上个星期|先週|지난주",
-        lambda _, now: _named_unit({"which": "last", "unit": "week"}, now),
-    ),
-    (
-        "le mois dernier|letzten monat|el mes pasado|в прошлом месяце|上个月|上個月|先月|지난달",
-        lambda _, now: _named_unit({"which": "last", "unit": "month"}, now),
-    ),
-    (
-        "l.année dernière|letztes jahr|el año pasado|в прошлом году|去年|작년",
-        lambda _, now: _named_unit({"which": "last", "unit": "year"}, now),
-    ),
 ]
-_PATTERNS = [(re.compile(rf"(?<![a-zа-я\d])(?:{p})(?![a-zа-я\d])"), read) for p, read in _PHRASES]
+_PATTERNS = [(re.compile(rf"(?<![a-z\d])(?:{p})(?![a-z\d])"), read) for p, read in _PHRASES]
+# Where a number, a unit or a bound stands next to a phrase, it is only part of a longer one.
+_PART_BEFORE = re.compile(
+    r"(?:\d[.,/–]|\w-|\0,? |(?:\d|\b(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred(?: and)?|half|"
+    rf"before|after|until|till|prior to|than|not|except|{_UNIT}(?: and| from)?|or)) )(?:(?:the|in|on) )?$"
+)
+_PART_AFTER = re.compile(rf",? \0|[-/–]\d| (?:{'|'.join(WEEKDAYS)}|week|month|year|night|before last)\b")
 _RANGE = re.compile(
     r"\b(?:between|from) (?P<first>(?:\S+ ){0,3}?\S+?)(?: (?:and|to|until|till|through|-) | ?– ?)"
     r"(?=(?P<rest>[^?!;]{1,40}))"
@@ -169,18 +163,23 @@ _ANY_YEAR = re.compile(rf"(?:the )?(?:\d\d?\w* (?:of )?)?{_MONTH}(?: (?:the )?{_
 
 
 def _found(text: str, now: datetime) -> Iterator[Period]:
+    claimed, masked = [], text
     for pattern, read in _PATTERNS:
-        for match in pattern.finditer(text):
-            parts = {name: value for name, value in match.groupdict().items() if value}
-            before = text[: match.start()]
-            text = before + "\0" * len(match[0]) + text[match.end() :]
-            with suppress(ValueError, OverflowError):
-                start, end = (datetime.combine(day, time(), now.tzinfo) for day in read(parts, now))
-                phrase = match[0]
-                if since := re.search(r"\b(?:ever )?since (?:the )?$", before):
-                    end, phrase = max(end, now), since[0] + phrase
-                relative = "year" not in parts and ("month" not in parts or "which" in parts)
-                yield Period(start, end, phrase, relative)
+        for match in pattern.finditer(masked):
+            masked = masked[: match.start()] + "\0" * len(match[0]) + masked[match.end() :]
+            claimed.append((match, read))
+    for match, read in claimed:
+        before = masked[max(0, match.start() - 40) : match.start()]
+        if _PART_BEFORE.search(before) or _PART_AFTER.match(masked, match.end()):
+            continue
+        parts = {name: value for name, value in match.groupdict().items() if value}
+        with suppress(ValueError, OverflowError):
+            start, end = (datetime.combine(day, time(), now.tzinfo) for day in read(parts, now))
+            phrase = match[0]
+            if since := re.search(r"\b(?:ever )?since (?:the )?$", before):
+                end, phrase = max(end, now), since[0] + phrase
+            relative = "year" not in parts and ("month" not in parts or "which" in parts)
+            yield Period(start, end, phrase, relative)
 
 
 def _whole(text: str, now: datetime) -> Period | None:
@@ -227,8 +226,8 @@ def periods_in(question: str, now: datetime) -> tuple[Period, ...]:
     return (*ranges, *_found(text, now))[:4]
 
 
-def bound(option: str, text: str, now: datetime) -> datetime:
-    """Reads `--since` or `--until`. Each takes in the whole of the day or month that it names."""
+def bound(option: str, text: str, now: datetime, prefix: str = "--") -> datetime:
+    """Reads `since` or `until`. Each takes in the whole of the day or month that it names."""
     text = " ".join(text.split())
     with suppress(ValueError, OverflowError):
         if ":" in text:
@@ -245,5 +244,5 @@ def bound(option: str, text: str, now: datetime) -> datetime:
                 return datetime.combine(_day(day)[option == "until"], time(), now.tzinfo)
             return period.end if option == "until" else period.start
     raise Refused(
-        f"--{option} {text!r} is not a time. Write it as 2027-03-15, 2027-03-15T09:00, 7d or 'last month'."
+        f"{prefix}{option} {text!r} is not a time. Write it as 2027-03-15, 2027-03-15T09:00, 7d or 'last month'."
     )

@@ -1,6 +1,7 @@
 """One search over every layer of memory that the caller may read."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -36,18 +37,11 @@ async def recall(
     rebuild: Annotated[bool, about("Make the index again from nothing.")] = False,
 ) -> Hits | list[Hits] | Answer | str:
     """Search conversations, notes, facts, the vault, lessons and job output, best first."""
-    from hestia.memory.periods import bound
-
     if queries is not None and (query is not None or answer):
         raise Refused("--queries goes with neither a query nor --answer. Give one or the other.")
     if query is None and queries is None and not rebuild:
         raise Refused('Say what to look for, as in: hestia recall "the boiler last month"')
-    now = local(context.app.clock.now(), context.app.config.zone)
-    start, end = (
-        bound(name, text, now) if text else None for name, text in (("since", since), ("until", until))
-    )
-    if start and end and start >= end:
-        raise Refused(f"--since {since} is later than --until {until}. Swap them.")
+    start, end = _bounds(context, since, until)
     like = Query("", limit, (layer,) if layer else LAYERS, start, end)
     if rebuild:
         await context.app.store.search.refresh(True, context.emit)
@@ -61,21 +55,46 @@ async def recall(
     return await sum_up(context, query, hits)
 
 
+def _bounds(
+    context: Context, since: str | None, until: str | None
+) -> tuple[datetime | None, datetime | None]:
+    from hestia.memory.periods import bound
+
+    now, prefix = (
+        local(context.app.clock.now(), context.app.config.zone),
+        "" if context.caller == "model" else "--",
+    )
+    start, end = (
+        bound(name, text, now, prefix) if text else None
+        for name, text in (("since", since), ("until", until))
+    )
+    if start and end and start >= end:
+        raise Refused(f"{prefix}since {since} is later than {prefix}until {until}. Swap them.")
+    return start, end
+
+
 @action("session_search", [READ], callers=MODEL, show=show)
 async def session_search(
     context: Context,
     query: str,
     limit: Annotated[int, about("", ge=1)] = 8,
     summary: Annotated[bool, about("Sum up, with citations.")] = False,
+    since: str = "",
+    until: str = "",
 ) -> Hits | Answer:
-    """Search past conversations, notes, facts, the vault and job output. Takes phrases like "last month"."""
+    """Search past conversations, notes, facts, the vault and job output. Days are YYYY-MM-DD."""
+    start, end = _bounds(context, since, until)
+    if start and not query.strip():
+        query = f"since {start.date()}"  # A time alone lists what was said in it.
     if not any(map(str.isalnum, query)):
         works = " or ".join(example("session_search", query=words) for words in ("dentist", "yesterday"))
         raise Refused(f"query needs words or a time, as in {works}.")
     limit = min(limit, 30)
     # The model has its own session in front of it, and its question would be the best hit.
     [hits] = await search(
-        context, [query], Query("", max(limit, (20 if summary else 0)), skip=context.session)
+        context,
+        [query],
+        Query("", max(limit, (20 if summary else 0)), since=start, until=end, skip=context.session),
     )
     hits[:0] = await notices_about(context, query, hits)
     if not hits and (closed := [layer for layer in PERSONAL_LAYERS if layer not in context.grant.reads]):
@@ -108,7 +127,7 @@ async def search(context: Context, questions: Sequence[str], like: Query) -> lis
         context.emit(Notice(results.advice))
     if skipped and context.caller != "model":
         context.emit(Notice(skipped, "warning"))
-    found = [Hits(_take(context, hit) for hit in hits) for hits in await vetted(context, texts, results.hits)]
+    found = [Hits(_take(context, hit) for hit in hits) for hits in await vetted(context, results.hits)]
     for text, hits in zip(texts, found, strict=True):
         hits.query = text
         if skipped and context.caller == "model":

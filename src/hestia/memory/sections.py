@@ -13,6 +13,7 @@ from hestia.lib.errors import FolderMissing, HestiaError, explain
 from hestia.lib.text import clip, read_text
 from hestia.memory import entries
 from hestia.memory.entries import NOTES
+from hestia.memory.facts.events import dates_beside
 from hestia.memory.notes import enabled
 from hestia.security.paths import label_of, readable
 
@@ -102,10 +103,11 @@ async def notes(context: Context, small: bool) -> str:
         room = context.cap(limit, 16_000)
         kept = entries.within(every, max(room, min(limit, SMALL_CHARS)) if small else room)
         lines, heading = ["Saved notes, in the owner's words:" if small else _TITLES[target]], ""
+        dates = await dates_beside(context.app, [entry.text for entry in kept], small)
         for entry in kept:
             if entry.heading != heading:
                 lines.append(heading := entry.heading)
-            lines.append("- " + entry.text.replace("\n", "\n  "))
+            lines.append("- " + entry.text.replace("\n", "\n  ") + dates.get(entry.text, ""))
         if len(kept) < len(every) and not small:
             finds = " session_search finds them." if usable(context, "session_search") else ""
             lines.append(f"({len(every) - len(kept)} more entries are not shown.{finds})")

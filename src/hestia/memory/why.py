@@ -16,7 +16,6 @@ from hestia.lib.text import shorten
 from hestia.lib.words import words
 from hestia.memory import entries
 from hestia.memory.entries import NOTES
-from hestia.memory.facts.claims import about_someone_else
 from hestia.memory.facts.matching import asked_words
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.facts.trust import trust
@@ -70,9 +69,7 @@ async def why(context: Context, text: str) -> list[Belief]:
     asked = asked_words(text, (await context.app.store.facts.known()).aliases)
 
     def bears(claim: str) -> bool:
-        return 3 * len(asked & words(claim)) >= 2 * len(words(text)) > 0 and not about_someone_else(
-            text, claim, asked
-        )
+        return 3 * len(asked & words(claim)) >= 2 * len(words(text)) > 0
 
     changes = await context.app.store.notes.history(list(NOTES.values()), 10_000)
     found = []
@@ -166,6 +163,10 @@ async def _said(context: Context, session: str, by: datetime, seq: int | None = 
     return next((shorten(said.text, 200) for said in reversed(own) if said.by == "owner"), "")
 
 
+def _decided(ended: Fact) -> str:
+    return f", as the {ended.ended_by} decided" if ended.ended_by and not ended.withdrawn else ""
+
+
 async def _fact(context: Context, fact: Fact) -> Belief:
     zone, store = context.app.config.zone, context.app.store
     context.mark(fact.label)
@@ -174,7 +175,7 @@ async def _fact(context: Context, fact: Fact) -> Belief:
     steps = [Step(local(fact.valid_from, zone), _HOW[fact.origin], fact.session, said)]
     every = {other.id: other for other in await store.facts.all()}
     for old in (every[id] for id in fact.replaces if id in every):
-        steps.append(Step(local(fact.valid_from, zone), f"It took the place of “{old.text}”"))
+        steps.append(Step(local(fact.valid_from, zone), f"It took the place of “{old.text}”{_decided(old)}"))
     if fact.confirmations:
         steps.append(Step(local(fact.confirmed, zone), f"Confirmed, {fact.confirmations} in all"))
     if fact.used:

@@ -47,7 +47,6 @@ def days(question, now=NOW):
         ("from Monday to Tuesday", "2027-03-08 2027-03-09"),
         ("the train from Paris to Rome in May", "2026-05-01 2026-05-31"),
         ("since April", "2026-04-01 2027-03-09"),
-        ("我们上个月讨论了什么", "2027-02-01 2027-02-28"),
     ],
 )
 def test_a_phrase_names_its_days(question, expected):
@@ -56,6 +55,26 @@ def test_a_phrase_names_its_days(question, expected):
 
 @pytest.mark.parametrize("question", ["May I ask", "April", "order 2023", "31 February", "the last word"])
 def test_other_words_name_no_time(question):
+    assert days(question) == []
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "twenty-two days ago",
+        "thirty one days ago",
+        "1.5 years ago",
+        "half a year ago",
+        "2 years and 3 months ago",
+        "a week ago yesterday",
+        "before last week",
+        "the day after 3 June",
+        "3 May last year",
+        "antes de ayer",
+        "大前天",
+    ],
+)
+def test_a_phrase_is_never_read_in_part(question):
     assert days(question) == []
 
 

@@ -18,7 +18,7 @@ from hestia.learning.curator.state import CURATOR, Visit, agents_lines, bare_lin
 from hestia.learning.lessons import files
 from hestia.lib.errors import NotFound
 from hestia.lib.text import shorten
-from hestia.lib.words import fold, words
+from hestia.lib.words import plain, words
 from hestia.memory import entries
 from hestia.memory.entries import NOTES
 from hestia.memory.facts.add import retrying, save
@@ -79,7 +79,7 @@ async def tidy(visit: Visit) -> None:
     for layer, items in (await layers(visit.context)).items():
         firsts: dict[tuple[str, str], Item] = {}
         for item in sorted(items, key=lambda item: item.ours):
-            first = firsts.setdefault((item.scope, fold(item.text).rstrip(".")), item)
+            first = firsts.setdefault((item.scope, plain(item.text)), item)
             if first is not item:
                 await _drop(visit, item, "it is there twice")
         left = set(firsts.values())
@@ -88,11 +88,11 @@ async def tidy(visit: Visit) -> None:
 
 def _key(visit: Visit, item: Item) -> tuple[str, str, bool]:
     """An entry is looked at again once the day that it names is well past."""
-    day, yearly = day_in(item.text, None)
+    day = day_in(item.text, None)
     return (
         "tidy",
         item.text,
-        bool(day and not yearly and day < visit.app.clock.now().date() - timedelta(days=7)),
+        bool(day and day < visit.app.clock.now().date() - timedelta(days=7)),
     )
 
 
@@ -191,7 +191,17 @@ async def _set_end(app: App, id: int, ended: bool) -> bool:
     async def attempt(known: Known) -> bool:
         fact = await app.store.facts.get(id)
         if changes := fact.held_at(None) == ended and not fact.withdrawn:
-            await save(app, known, [replace(fact, valid_until=app.clock.now() if ended else None)])
+            await save(
+                app,
+                known,
+                [
+                    replace(
+                        fact,
+                        valid_until=app.clock.now() if ended else None,
+                        ended_by="curator" if ended else "",
+                    )
+                ],
+            )
         return changes
 
     return await retrying(app, attempt)

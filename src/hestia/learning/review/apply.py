@@ -1,6 +1,5 @@
 """Decides what becomes of a review's findings. Every step can be taken twice with no harm."""
 
-import re
 from collections.abc import Awaitable
 from typing import Any
 
@@ -20,14 +19,13 @@ from hestia.learning.review.episode import Stretch
 from hestia.learning.review.privacy import names_in, scrubbed
 from hestia.learning.review.request import Findings, NewLesson, NewSkill, Patch
 from hestia.lib.errors import NotFound, Refused
-from hestia.lib.words import NEGATIONS, words
+from hestia.lib.words import plain, words
 from hestia.memory.proposals import propose
 from hestia.skills.edit import current
 from hestia.skills.library import usable
 
 _MOST_LESSONS = 3
 _SKILL_CHARS = 12_000
-_GLOOM = re.compile(r"(?i)\b(?:fail|broken|unavailable|missing|avoid|instead|unreliable|useless|error|crash)")
 
 
 class Reviewed(Struct, frozen=True):
@@ -70,7 +68,7 @@ async def _tried(step: Awaitable[str]) -> str:
 
 def _alike(one: str, other: str, share: float) -> bool:
     a, b = words(one), words(other)
-    return a & NEGATIONS == b & NEGATIONS and len(a & b) >= share * len(a | b) > 0
+    return len(a & b) >= share * len(a | b) > 0
 
 
 async def _doubt_of_skill(reviewed: Reviewed, text: str) -> str:
@@ -122,20 +120,21 @@ async def _patch(reviewed: Reviewed, patch: Patch) -> str:
 
 async def _lesson(reviewed: Reviewed, new: NewLesson) -> str:
     context, work, text = reviewed.context, reviewed.work, checked(new.text)
-    known = next((x for x in await read(context) if not x.label.marked and _alike(x.text, text, 0.8)), None)
+    known = next(
+        (x for x in await read(context) if not x.label.marked and plain(x.text) == plain(text)), None
+    )
     text = known.text if known else text
     record = (await context.app.store.lessons.records()).get(lesson_id(text))
     if record and record.refused and not known:
         return ""
     doubt = reviewed.doubt("lessons" in reviewed.session.grant.writes)
     # What the model calls a lesson is not taken on trust: the owner's words and the tools' results decide.
-    said = words(text) - NEGATIONS
+    said = words(text)
     corrected = new.kind == "correction" and any(
         len(said & words(c)) >= max(1, len(said) / 4) for c in work.corrections
     )
     blamed = [a for a in work.failed if said & words(a.tool) or (new.tool and new.tool in a.tool)]
-    gloomy = bool(words(text) & NEGATIONS or _GLOOM.search(text))
-    if not corrected and (new.kind == "failure" or blamed or (work.failed and gloomy)):
+    if not corrected and (new.kind == "failure" or work.failed):
         if not work.failed:
             raise Refused(f"No tool failed, so this is no lesson: {text}")
         await failures.suspect(context, text, (blamed or work.failed)[-1], reviewed.session.id, bool(doubt))

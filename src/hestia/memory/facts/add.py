@@ -1,28 +1,29 @@
-"""Adding a claim: it confirms a fact, supersedes some, or stands beside them."""
+"""Adding a claim: it confirms a fact, ends those that it names by id or by slot, or stands beside them."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime, time
+from datetime import datetime
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hestia.app.actions import App
-from hestia.core.facts import Fact, Known, Origin
+from hestia.core.facts import OWNER_SUBJECT, Fact, Known, Origin
 from hestia.core.labels import PRIVATE, Label
+from hestia.lib.dates import MONTHS, WEEKDAYS
 from hestia.lib.errors import Conflict, Refused
-from hestia.lib.words import KIN, NEGATIONS, fold, phrase, words
-from hestia.memory.facts import claims
-from hestia.memory.facts.dates import absolute, day_in, long_ago
+from hestia.lib.words import fold, plain, words
 
 MAX_FACT_CHARS = 500
+PENDING = "pending"
+"""The key of the facts that a model has yet to read."""
 T = TypeVar("T")
-_CEASED = words("longer anymore more") | NEGATIONS
 
 
 class Claim(Struct, frozen=True):
-    """A fact as it is offered. What is left empty is read from the text."""
+    """A fact as it is offered."""
 
     text: str
     subject: str = ""
@@ -41,9 +42,19 @@ class Learned(Struct, frozen=True):
 def canonical(name: str, aliases: Mapping[str, str]) -> str:
     name = " ".join(name.split())
     if fold(name) in ("i", "me", "user", "owner", "the owner", "the user"):
-        return claims.OWNER
-    kin = [word for word in words(name) if word in KIN] if len(words(name)) == 1 else []
-    return aliases.get(fold(kin[0] if kin else name), kin[0] if kin else name)
+        return OWNER_SUBJECT
+    return aliases.get(fold(name), name)
+
+
+def capitalised(text: str) -> tuple[str, ...]:
+    """The runs of capitalised words, for links and ranking. One word that opens a sentence shows nothing."""
+    found: list[tuple[int, int]] = []
+    for token in re.finditer(r"[^\W\d_][\w&-]*", text):
+        if token[0][0].isupper() and words(token[0]) and fold(token[0]) not in (*MONTHS, *WEEKDAYS):
+            joins = found and text[found[-1][1] : token.start()] == " "
+            found.append((found.pop()[0] if joins else token.start(), token.end()))
+    runs = ((text[:start].rstrip()[-1:], text[start:end]) for start, end in found)
+    return tuple(dict.fromkeys(run for before, run in runs if " " in run or before not in ".!?:"))
 
 
 def all_names(name: str, aliases: Mapping[str, str]) -> set[str]:
@@ -53,47 +64,44 @@ def all_names(name: str, aliases: Mapping[str, str]) -> set[str]:
 
 
 def found_by(fact: Fact) -> frozenset[str]:
-    return words(" ".join((fact.text, *fact.entities, claims.SLOT_WORDS.get(fact.slot, ""))))
+    return words(" ".join((fact.text, *fact.entities, fact.slot if fact.slot_given else "")))
 
 
 def keys_of(fact: Fact) -> list[str]:
-    keys = [f"w:{word}" for word in found_by(fact)] + [
-        f"e:{fold(name)}" for name in (*fact.entities, fact.subject)
-    ]
-    return keys + ([f"s:{fold(fact.subject)}/{fact.slot}"] if fact.slot else [])
+    keys = [f"w:{word}" for word in found_by(fact)]
+    keys += [f"e:{fold(name)}" for name in (*fact.entities, fact.subject)]
+    if fact.slot_given:
+        keys.append(f"s:{fold(fact.subject)}/{_slot_key(fact)}")
+    return [*keys, PENDING] if fact.pending else keys
 
 
-def draft(app: App, claim: Claim, origin: Origin, said: datetime, label: Label) -> Fact:
-    today = said.astimezone(app.config.zone).date()
+def _slot_key(fact: Fact) -> str:
+    return " ".join(sorted(words(fact.slot))) or fact.slot
+
+
+def draft(claim: Claim, origin: Origin, said: datetime, label: Label) -> Fact:
+    """Its words stay as they were said."""
     if len(claim.text) > MAX_FACT_CHARS:
         raise Refused(
             f"A fact is one claim of at most {MAX_FACT_CHARS} characters. Longer text belongs in a note."
         )
-    text = absolute(" ".join(claim.text.replace("\0", "").split()), today)
-    if not words(text):
+    text = " ".join(claim.text.replace("\0", "").split())
+    if not any(map(str.isalnum, text)):
         raise Refused("There is nothing to save: the claim is empty.")
-    read, (day, yearly) = claims.read(text), day_in(text, today)
-    subject, given = canonical(claim.subject, {}) or read.subject, claims.slot_name(claim.slot)
-    slot = given or read.slot
-    value, shape = (read.value, read.shape) if slot == read.slot else ("", "")
-    began = long_ago(text, today) if slot in claims.NAMED_SLOTS and claims.tells_of_a_change(text) else None
-    start = datetime.combine(began, time(), app.config.zone) if began else said
-    named = (canonical(name, {}) for name in (subject, *(claim.entities or read.entities)))
-    entities = {fold(name): name for name in named if name and name != claims.OWNER}
+    subject, slot = canonical(claim.subject, {}), fold(claim.slot)
+    named = (canonical(name, {}) for name in (subject, *(claim.entities or capitalised(text))))
+    entities = {fold(name): name for name in named if name and name != OWNER_SUBJECT}
     return Fact(
         text,
-        start,
+        said,
         said,
         origin,
         label=label | PRIVATE,
         entities=tuple(entities.values())[:12],
-        subject=subject,
+        subject=subject or OWNER_SUBJECT,
         slot=slot,
-        slot_given=bool(given),
-        value=value,
-        shape=claims.NAME if given in claims.NAMED_SLOTS else shape,
-        day=day,
-        yearly=yearly,
+        # A model that names no subject may mean anybody.
+        slot_given=bool(slot and (subject or origin == "owner")),
         replaces=claim.replaces,
     )
 
@@ -119,7 +127,7 @@ def with_alias(aliases: Mapping[str, str], alias: str, name: str) -> dict[str, s
     entity, merged = canonical(name, aliases), all_names(alias, aliases)
     return {
         **aliases,
-        **{known: entity for known in merged if known and known not in (fold(entity), claims.OWNER)},
+        **{known: entity for known in merged if known and known not in (fold(entity), OWNER_SUBJECT)},
     }
 
 
@@ -128,7 +136,7 @@ async def learn(app: App, new: Fact, aliases: Mapping[str, str] | None = None) -
         names = known.aliases
         for alias, name in ({} if new.label.marked else aliases or {}).items():
             names = with_alias(names, alias, name)
-        keys = [f"s:{name}/{new.slot}" for name in all_names(new.subject, names)] if new.slot else []
+        keys = [f"s:{name}/{_slot_key(new)}" for name in all_names(new.subject, names)] if new.slot else []
         near = await app.store.facts.keyed(keys, 200) + await app.store.facts.keyed(keys_of(new), 50)
         near += [await app.store.facts.get(id) for id in new.replaces]
         result, changed = reconciled(new, list({fact.id: fact for fact in near}.values()), names)
@@ -141,14 +149,19 @@ async def learn(app: App, new: Fact, aliases: Mapping[str, str] | None = None) -
 def reconciled(new: Fact, near: list[Fact], aliases: Mapping[str, str]) -> tuple[Learned, list[Fact]]:
     same = [old for old in near if same_claim(old, new, aliases)]
     rivals = [
-        old for old in near if old not in same and (old.id in new.replaces or contradicts(old, new, aliases))
+        old for old in near if old not in same and (old.id in new.replaces or one_slot(old, new, aliases))
     ]
     if new.label.marked:
         # Outside text may add a claim, but it neither ends nor strengthens one.
         if known := next((old for old in same if old.held_at(None)), None):
             return Learned(known, "confirmed"), []
         return Learned(replace(new, replaces=()), "added"), []
-    ending = [replace(old, valid_until=new.valid_from) for old in rivals if old.held_at(new.valid_from)]
+    named_by = "owner" if new.origin == "owner" else "model"
+    ending = [
+        replace(old, valid_until=new.valid_from, ended_by=named_by if old.id in new.replaces else "slot")
+        for old in rivals
+        if old.held_at(new.valid_from)
+    ]
     if known := next((old for old in same if old.held_at(new.valid_from)), None):
         return Learned(_confirmed(known, new), "confirmed", tuple(ending)), ending
     later = [old for old in rivals if old.valid_from > new.valid_from and not old.label.marked]
@@ -160,7 +173,11 @@ def reconciled(new: Fact, near: list[Fact], aliases: Mapping[str, str]) -> tuple
         ), ending
     corrections = 0 if new.origin == "owner" else sum(old.corrections for old in same)
     new = replace(
-        new, valid_until=successor, replaces=tuple(old.id for old in ending), corrections=corrections
+        new,
+        valid_until=successor,
+        ended_by="slot" if successor else "",
+        replaces=tuple(old.id for old in ending),
+        corrections=corrections,
     )
     return Learned(new, "history" if successor else "added", tuple(ending)), ending
 
@@ -174,36 +191,24 @@ def _confirmed(old: Fact, new: Fact) -> Fact:
     if old.origin == "model":
         old = replace(old, origin=new.origin, session=new.session, seq=new.seq, confirmations=-1)
     if new.slot_given:
-        old = replace(old, slot=new.slot, slot_given=True, value=new.value, shape=new.shape)
+        old = replace(old, subject=new.subject, slot=new.slot, slot_given=True)
+    if new.day:
+        old = replace(old, day=new.day, yearly=new.yearly)
     origin = "owner" if new.origin == "owner" else old.origin
     confirmed = max(old.confirmed, new.confirmed)
     return replace(old, origin=origin, confirmations=old.confirmations + 1, confirmed=confirmed)
 
 
 def one_slot(old: Fact, new: Fact, aliases: Mapping[str, str]) -> bool:
-    return bool(new.slot) and old.slot == new.slot and fold(old.subject) in all_names(new.subject, aliases)
+    named = old.slot_given and new.slot_given and _slot_key(old) == _slot_key(new)
+    return named and fold(old.subject) in all_names(new.subject, aliases)
 
 
 def same_claim(old: Fact, new: Fact, aliases: Mapping[str, str]) -> bool:
-    if one_slot(old, new, aliases) and words(old.value) and phrase(old.value) == phrase(new.value):
-        return True
-    return phrase(old.text) == phrase(new.text) and fold(old.subject) in all_names(new.subject, aliases)
-
-
-def affirmed(text: str) -> tuple[str, ...]:
-    """A claim's words, in order, without those that deny it."""
-    return tuple(word for word in phrase(text) if word not in _CEASED)
-
-
-def contradicts(old: Fact, new: Fact, aliases: Mapping[str, str]) -> bool:
-    """Only where that is sure. Two claims on one slot that may both hold are left to the audit."""
-    if one_slot(old, new, aliases):
-        if new.slot_given and (old.slot_given or old.shape):
-            return True
-        if new.shape and new.shape == old.shape:
-            return True
-    opposed = bool(words(old.text) & NEGATIONS) != bool(words(new.text) & NEGATIONS)
-    # A name that opens a claim is not always recognised, but one claim of the two is enough to show it.
-    named = (words(old.subject) | words(new.subject)) <= words(old.text)
-    same_subject = named or fold(old.subject) in all_names(new.subject, aliases)
-    return opposed and same_subject and affirmed(old.text) == affirmed(new.text)
+    """The same words, unless they were said of two subjects, or of two days as "Dentist tomorrow" can be."""
+    subjects = OWNER_SUBJECT in (old.subject, new.subject) or fold(old.subject) in all_names(
+        new.subject, aliases
+    )
+    passed = old.day is not None and not old.yearly and old.day < new.confirmed.date()
+    other_day = old.day != new.day if old.day and new.day else passed
+    return plain(old.text) == plain(new.text) and subjects and not other_day

@@ -4,7 +4,6 @@ The model sees those messages and what is already saved: no reply and no tool re
 become a fact this way, and a fact that is recalled does not multiply.
 """
 
-import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -23,12 +22,12 @@ from hestia.lib.errors import HestiaError, ModelError, Refused
 from hestia.lib.text import clip, shorten
 from hestia.lib.words import words
 from hestia.memory.facts.add import Claim, draft, learn
+from hestia.memory.facts.reconciling import nearest
 
 BATCH = 30
 _TRIES = 3
 _MESSAGE_CHARS = 1500
-# A short question states nothing, so a chat of those alone costs no call.
-_QUESTION = r"(?:^|(?<=[.!?\n]))[^.!?,\n]{0,80}\?"
+_KNOWN = 30
 
 
 class _Unread(HestiaError):
@@ -59,7 +58,7 @@ async def extract_facts(app: App) -> datetime | None:
     due = batch[0 if len(batch) == BATCH else -1].time + timedelta(minutes=settings.extract_after_minutes)
     if due > app.clock.now():
         return due
-    if any(len(words(re.sub(_QUESTION, "", message.text[:_MESSAGE_CHARS]))) > 1 for message in batch):
+    if any(len(words(message.text[:_MESSAGE_CHARS])) > 1 for message in batch):
         context = Context(app, "job", app.config.workspace)
         model = await auxiliary(context, "facts")
         if not model.tiny:
@@ -87,7 +86,10 @@ async def _read(app: App, model: Metered, batch: list[Utterance]) -> None:
         if error.fault in ("bad_request", "too_long"):
             raise _Unread(str(error)) from error
         raise
-    await _learn(app, batch, _parsed(reply.text), known)
+    found = _parsed(reply.text)
+    if model.small:  # It ends a fact only when it is asked about that one pair.
+        found = [replace(item, slot="", replaces=()) for item in found]
+    await _learn(app, batch, found, known)
 
 
 async def _skip_one(app: App, model: Metered, batch: list[Utterance]) -> None:
@@ -108,8 +110,7 @@ async def _skip_one(app: App, model: Metered, batch: list[Utterance]) -> None:
 
 async def _request(app: App, batch: list[Utterance]) -> tuple[Request, set[int]]:
     texts = [clip(message.text, _MESSAGE_CHARS) for message in batch]
-    near = await app.store.facts.keyed([f"w:{word}" for word in words(" ".join(texts))], 60)
-    known = [fact for fact in near if fact.held_at(None) and not fact.label.marked][:30]
+    known = await nearest(app, " ".join(texts), _KNOWN)
     case = {
         "known_facts": [{"id": fact.id, "text": fact.text} for fact in known],
         "already_saved": await _already_saved(app, batch),
@@ -163,8 +164,8 @@ async def _learn(app: App, batch: list[Utterance], found: list[_Found], known: s
         replaces = tuple(id for id in item.replaces if id in known)
         with suppress(Refused):
             claim = Claim(item.text, item.subject, item.slot, item.entities, replaces)
-            fact = draft(app, claim, "extracted", message.time, PRIVATE)
+            fact = draft(claim, "extracted", message.time, PRIVATE)
             aliases = {
                 pair.alias: pair.name for pair in item.aliases if pair.alias.strip() and pair.name.strip()
             }
-            await learn(app, replace(fact, session=message.session, seq=message.seq), aliases)
+            await learn(app, replace(fact, session=message.session, seq=message.seq, pending=True), aliases)

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from hestia.app.actions import Context
 from hestia.core.facts import Fact
-from hestia.lib.words import fold, words
-from hestia.memory.facts.add import all_names, found_by
-from hestia.memory.facts.claims import about_someone_else
+from hestia.lib.words import words
+from hestia.memory.facts.add import all_names, capitalised, found_by
+from hestia.memory.facts.entities import opens_with
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.facts.trust import USABLE, trust
 
@@ -31,13 +31,14 @@ async def matching(
     scored = []
     for fact in await facts.keyed([f"w:{word}" for word in asked], 200):
         shared = asked & found_by(fact)
-        names_it = any(words(name) and words(name) <= asked for name in fact.entities)
+        names_it = any(words(name) and words(name) <= asked for name in fact.entities) or opens_with(
+            fact.text, capitalised(question)
+        )
         most = len(shared) >= 2 and 2 * len(shared) >= min(len(own), len(words(fact.text)))
-        all_of_it = own <= shared and bool(re.search(r"[?？]|^(wh|how)", fold(question)))
+        all_of_it = own <= shared and bool(re.search(r"[?？؟]", question))
         if fact.held_at(as_of) and (most or names_it or all_of_it or not strong):
             scored.append((len(shared) + names_it / 2 + trust(fact, context.app.clock.now()) / 2, fact))
     best = [fact for _, fact in sorted(scored, key=lambda pair: -pair[0])[:50]]
-    best = [fact for fact in best if not about_someone_else(question, fact.text, asked)]
     return best if as_of else await without_retracted(context, best)
 
 

@@ -38,7 +38,9 @@ async def fact_store(
     action: Verb,
     text: Annotated[str, about("One short claim, or a question."), also("content", "fact", "query")] = "",
     entities: Annotated[
-        tuple[str, ...], about("Subject first. A query with several finds what links them."), also("entity")
+        tuple[str, ...],
+        about("Subject first, or owner. A query with several finds what links them."),
+        also("entity"),
     ] = (),
     slot: Annotated[str, about("What the subject has one of at a time: home, employer, car.")] = "",
     id: Annotated[

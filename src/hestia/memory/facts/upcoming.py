@@ -8,7 +8,8 @@ from hestia.app.actions import Context
 from hestia.core.labels import PRIVATE
 from hestia.lib.words import words
 from hestia.memory.entries import NOTES
-from hestia.memory.facts.dates import day_in, next_time
+from hestia.memory.facts.dates import next_time
+from hestia.memory.facts.events import event_of
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.notes import enabled
 from hestia.memory.sections import unmarked
@@ -29,7 +30,9 @@ async def upcoming(context: Context, today: date) -> list[Upcoming]:
         context.mark(PRIVATE)
         for target in enabled(context.app):
             noted = unmarked(await context.app.store.notes.lines(NOTES[target]))
-            dated += [(entry.text, *day_in(entry.text, None)) for entry in noted]
+            for entry in noted:
+                if event := await event_of(context.app, entry.text):
+                    dated.append((entry.text, event.day, event.yearly))
     found: dict[object, Upcoming] = {}
     for text, day, yearly in dated:
         if day and today <= (day := next_time(day, today) if yearly else day) <= today + NEAR:

@@ -1,4 +1,4 @@
-"""Withdrawing a fact: what it had ended holds again, and the right claim is weighed like any other."""
+"""Taking back what was said or decided about a fact."""
 
 from collections.abc import Mapping
 
@@ -7,50 +7,79 @@ from msgspec.structs import replace
 from hestia.app.actions import App
 from hestia.core.facts import Fact, Known
 from hestia.lib.errors import Refused
-from hestia.memory.facts.add import Learned, contradicts, reconciled, retrying, save
-from hestia.memory.facts.claims import OWNER
+from hestia.memory.facts.add import Learned, one_slot, reconciled, retrying, save
 
 
 async def withdraw(app: App, id: int, right: Fact | None) -> Learned:
+    """It was never true. What it had ended holds again, unless the right claim takes its place."""
+
     async def attempt(known: Known) -> Learned:
         old = await app.store.facts.get(id)
         if old.withdrawn:
             raise Refused(f"Fact {id} has already been withdrawn.")
         every = {fact.id: fact for fact in await app.store.facts.all()}
-        wrong = replace(
-            old,
-            withdrawn=True,
-            valid_until=old.valid_from,
-            corrections=old.corrections + 1,
-            confirmed=app.clock.now(),
-        )
-        revived = [replace(f, valid_until=old.valid_until) for f in _ended_by(old, every, known.aliases)]
-        changed = {fact.id: fact for fact in (wrong, *revived)}
+        wrong = replace(_withdrawn(old), corrections=old.corrections + 1, confirmed=app.clock.now())
+        earlier = _ended_by(old, every, known.aliases)
         if right is None:
-            return Learned((await save(app, known, changed.values()))[0], "history")
-        # What the wrong wording ended by its id, and not by what it said, is ended by the right one too.
-        named = tuple(fact.id for fact in revived if not contradicts(fact, old, known.aliases))
-        new = replace(_in_place_of(old, right), replaces=named)
-        result, ending = reconciled(new, list((every | changed).values()), known.aliases)
-        new = replace(result.fact, replaces=(*result.fact.replaces, id))
-        if result.change == "added" and new.slot in ("", old.slot):
-            new = replace(new, valid_until=old.valid_until)
+            # A correction ended nothing by itself: what came before had been superseded already.
+            revived = [] if old.corrects else [_lasting_as(old, fact) for fact in earlier]
+            return Learned((await save(app, known, [wrong, *revived]))[0], "history")
+        # A model judged the wrong words, so it has to judge the right ones anew.
+        revived = [_lasting_as(old, fact) for fact in earlier if fact.ended_by.startswith("model")]
+        changed = {fact.id: fact for fact in (wrong, *revived)}
+        result, ending = reconciled(_in_place_of(old, right), list((every | changed).values()), known.aliases)
+        new = result.fact
+        if result.change == "added":
+            new = replace(_lasting_as(old, new), corrects=id)
+        new = replace(new, replaces=(*new.replaces, id))
         changed |= {fact.id: fact for fact in ending}
         changed.pop(new.id, None)
-        ended = [fact for fact in ending if every[fact.id].valid_until != fact.valid_until]
-        return Learned((await save(app, known, [new, *changed.values()]))[0], result.change, (wrong, *ended))
+        return Learned((await save(app, known, [new, *changed.values()]))[0], result.change, (wrong, *ending))
 
     return await retrying(app, attempt)
 
 
+async def restore(app: App, id: int) -> Learned:
+    """An ended fact holds again, beside the one that ended it. A withdrawn one takes its old place back."""
+
+    async def attempt(known: Known) -> Learned:
+        old = await app.store.facts.get(id)
+        if old.held_at(None):
+            raise Refused(f"Fact {id} holds already.")
+        every = await app.store.facts.all()
+        back = replace(old, valid_until=None, ended_by="", withdrawn=False, pending=False)
+        if old.withdrawn:
+            back = replace(back, corrections=max(0, old.corrections - 1))
+            ended = [_withdrawn(fact) for fact in every if fact.corrects == id and not fact.withdrawn]
+            ended += [
+                replace(fact, valid_until=old.valid_from, ended_by="owner")
+                for fact in every
+                if fact.id in old.replaces and fact.held_at(None)
+            ]
+            others = ended
+        else:
+            ended = []
+            others = [
+                replace(fact, replaces=tuple(one for one in fact.replaces if one != id), pending=False)
+                for fact in every
+                if id in fact.replaces
+            ]
+        return Learned((await save(app, known, [back, *others]))[0], "added", tuple(ended))
+
+    return await retrying(app, attempt)
+
+
+def _withdrawn(fact: Fact) -> Fact:
+    return replace(fact, withdrawn=True, valid_until=fact.valid_from, pending=False)
+
+
+def _lasting_as(model: Fact, fact: Fact) -> Fact:
+    return replace(fact, valid_until=model.valid_until, ended_by=model.ended_by)
+
+
 def _in_place_of(old: Fact, right: Fact) -> Fact:
-    if old.slot_given and right.slot in ("", old.slot):
-        subject = old.subject if right.subject == OWNER else right.subject
-        right = replace(
-            right, subject=subject, slot=old.slot, slot_given=True, shape=right.shape or old.shape
-        )
-    names_its_start = right.valid_from != right.confirmed
-    return right if names_its_start else replace(right, valid_from=old.valid_from)
+    right = replace(right, valid_from=old.valid_from)
+    return replace(right, subject=old.subject, slot=old.slot, slot_given=True) if old.slot_given else right
 
 
 def _ended_by(old: Fact, every: Mapping[int, Fact], aliases: Mapping[str, str]) -> list[Fact]:
@@ -64,7 +93,7 @@ def _ended_by(old: Fact, every: Mapping[int, Fact], aliases: Mapping[str, str]) 
         fact
         for fact in every.values()
         if fact.valid_until == old.valid_from and not fact.withdrawn and fact.id != old.id
-        if fact.id in earlier or (not old.label.marked and contradicts(fact, old, aliases))
+        if fact.id in earlier or (not old.label.marked and one_slot(fact, old, aliases))
     ]
     # Of several that began at one moment, only the last held.
     passed = {id for fact in found for id in fact.replaces}

@@ -254,11 +254,11 @@ class Ranking:
         return item.time is not None and any(start <= item.time < end for start, end, _ in self.spans)
 
     def _timely(self, hits: list[Candidate]) -> list[Candidate]:
-        """A question about what was discussed last month wants that month alone, if the subject came up."""
+        """A question about what was discussed last month has that month first, if the subject came up."""
         if self.question.about_talk and any(relative for *_, relative in self.spans):
             inside = [hit for hit in hits if self._inside(hit)]
             if any(hit.words >= 0.5 for hit in inside):
-                return inside
+                return inside + [hit for hit in hits if not self._inside(hit)]
         return hits
 
     def _browse(self) -> list[Candidate]:
