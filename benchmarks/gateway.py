@@ -28,7 +28,8 @@ def _connect(owner: Any, telegram: Any, chats: list[int]) -> None:
     """Each chat is the owner's alone, and so a conversation of its own with all of its tools."""
     telegram.groups |= set(chats)
     settings = json.dumps({"telegram": telegram.settings(private=chats)})
-    owner.put("config.yaml", f"{owner.text('config.yaml')}facts: {{extract: false}}\nchannels: {settings}\n")
+    owner.run("config", "set", "facts.extract", "false")
+    owner.put("config.yaml", f"{owner.text('config.yaml')}channels: {settings}\n")
 
 
 def storm(owner: Any, messages: int, chat_count: int, kills: int) -> dict[str, int]:

@@ -149,7 +149,8 @@ class Storm:
 
 async def measure(owner: Any, kills: int) -> None:
     with FakeTelegram() as telegram:
-        quiet = "facts: {extract: false}\nlearning: {enabled: false}\nbudget: {daily_tokens: 9000000000}\n"
+        owner.run("config", "set", "facts.extract", "false")
+        quiet = "learning: {enabled: false}\nbudget: {daily_tokens: 9000000000}\n"
         channels = json.dumps({"telegram": telegram.settings()})
         owner.put("config.yaml", f"{owner.text('config.yaml')}{quiet}channels: {channels}\n")
         async with open_app(Home(owner.home)) as app:

@@ -2,8 +2,8 @@
 
     .venv/bin/python -m benchmarks.replacing HOME [--pairs FILE]
 
-Each pair is saved with `facts add` and read by the daemon's own job, with the model of the Hestia home HOME. The facts go
-to a scratch home, so HOME's own stay as they are. The pairs in `replacing.tsv` are model-labelled.
+Each pair is saved with `facts add` and read by the daemon's own job, with the model of the Hestia home HOME. The
+facts go to a scratch home, so HOME's own stay as they are. The pairs in `replacing.tsv` are model-labelled.
 """
 
 import argparse

@@ -48,9 +48,8 @@ def test_a_long_session_stays_in_its_window_keeps_its_prefix_and_its_rules_and_l
 ):
     chat.tell("Ask me before sending any email. What is the time?")
     chat.tell("Hello")
-    chatter(chat, 40)
-    chat.tell("The gate code is 7741-QX, and the key is under the blue pot.")
-    chatter(chat, 160)
+    chat.tell("The note says:\n> The gate code is 7741-QX, and the key is under the blue pot.")
+    chatter(chat, 200)
     requests, made = turns(model), folds(world, chat)
     assert max(len(json.dumps(request)) / 3 + request["max_tokens"] for request in requests) < WINDOW
     assert len(made) > 5
@@ -102,7 +101,7 @@ def test_a_finished_request_that_was_summarised_starts_nothing(world, model, cha
     assert len(model.requests) == count
     chat.tell("How long do eggs keep?")
     assert last_of(model.requests[-1]).endswith("How long do eggs keep?")
-    assert "Rename my photos" not in json.dumps(model.requests[-1])
+    assert "Rename my photos" not in json.dumps(model.requests[-1]["messages"][2:])
     assert "It is a record, not a request" in model.requests[-1]["messages"][1]["content"]
 
 

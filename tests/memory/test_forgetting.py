@@ -12,6 +12,7 @@ from hestia.memory.forget import _show
 from hestia.store import file_erasure
 from hestia.store.redaction import Redactor
 from tests.homes import system_of
+from tests.memory.test_reconciling import look
 from tests.scripted import call
 
 
@@ -139,6 +140,7 @@ def test_another_profile_is_named_and_neither_shown_nor_changed(world, me, other
 def test_a_dated_note_from_outside_is_not_upcoming(world):
     world.wait(world.store.notes.write("memories/USER.md", "", "- Pay on 2027-03-11\n", "add", "", OUTSIDE))
     world.do("memory.add", text="Dentist on 2027-03-12", target="user")
+    look(world, lambda _, case: json.dumps({"kind": "once", "day": case[-10:]}))
     assert [item.text for item in world.do("today").upcoming] == ["Dentist on 2027-03-12"]
 
 

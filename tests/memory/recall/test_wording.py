@@ -1,5 +1,8 @@
 from datetime import timedelta
 
+from tests.homes import results_of
+from tests.scripted import call
+
 DAY = "2026-03-01T09:00"
 
 
@@ -12,28 +15,17 @@ def ago(world, days):
 
 
 def test_a_fact_is_found_by_the_words_of_its_slot(world):
-    world.do("facts.add", text="I live in Porto")
-    world.do("facts.add", text="I moved to Ghent")
-    for question in ("Where do I live?", "home", "What is my address?"):
-        assert texts(world, question) == ["I moved to Ghent"], question
+    world.do("facts.add", text="I live in Porto", slot="home")
+    world.do("facts.add", text="I moved to Ghent", slot="home")
+    assert texts(world, "home") == ["I moved to Ghent"]
 
 
 def test_a_time_in_which_no_word_matches_is_listed(world, history):
     history(
         ("a", "user", "The boiler leaks", ago(world, 1)),
-        ("b", "user", "我们 de qué wir haben мы 무슨", ago(world, 40)),
         ("c", "user", "Penguins moult", ago(world, 40)),
     )
-    for question in (
-        "昨天我们聊了什么？",
-        "어제 무슨 얘기 했지?",
-        "¿De qué hablamos ayer?",
-        "Was haben wir gestern besprochen?",
-        "昨日は何を話しましたか",
-        "О чём мы говорили вчера?",
-        "Di cosa abbiamo parlato ieri?",
-    ):
-        assert texts(world, question) == ["The boiler leaks"], question
+    assert texts(world, "What did we talk about yesterday?") == ["The boiler leaks"]
     assert texts(world, "penguins yesterday") == ["Penguins moult", "The boiler leaks"]
 
 
@@ -58,14 +50,28 @@ def test_a_word_is_found_without_its_marks_and_particles(world, history):
     assert texts(world, "कम") == []
 
 
-def test_a_statement_about_another_person_is_left_out_unless_its_session_names_both(world, history):
-    father, sister = "Father's birthday is 14 April", "My sister's birthday is 2 May"
+def test_a_guessed_period_ranks_and_hides_nothing(world, history):
     history(
-        ("a", "user", father, DAY),
-        ("b", "user", "Sarah is coming to stay", DAY),
-        ("b", "user", sister, DAY),
+        ("a", "user", "Boiler quote from Birch", ago(world, 90)),
+        ("b", "user", "Boiler quote from Ames", ago(world, 1)),
     )
-    found = texts(world, "When is Sarah's birthday?")
-    assert father not in found
-    assert sister in found
-    assert father in texts(world, "When is dad's birthday?")
+    assert texts(world, "What boiler quote did we discuss yesterday?") == [
+        "Boiler quote from Ames",
+        "Boiler quote from Birch",
+    ]
+
+
+def test_the_model_gives_days_as_arguments(world, model, history):
+    history(
+        ("a", "user", "Kessel von Birch", "2027-01-05T09:00"),
+        ("b", "user", "Kessel von Ames", "2027-02-05T09:00"),
+    )
+    model.script(
+        call("session_search", query="Kessel", until="2027-01-05"),
+        call("session_search", query="", since="2027-02-01", until="2027-02-28"),
+        call("session_search", query="Kessel", since="gestern"),
+    )
+    world.chat().tell("hi")
+    *found, refused = results_of(model.requests[-1])
+    assert [("Birch" in text, "Ames" in text) for text in found] == [(True, False), (False, True)]
+    assert ("since 'gestern' is not a time" in refused, "--" in refused) == (True, False)

@@ -31,9 +31,8 @@ async def matching(
     scored = []
     for fact in await facts.keyed([f"w:{word}" for word in asked], 200):
         shared = asked & found_by(fact)
-        names_it = any(words(name) and words(name) <= asked for name in fact.entities) or opens_with(
-            fact.text, capitalised(question)
-        )
+        names_it = any(words(name) and words(name) <= asked for name in fact.entities)
+        names_it |= opens_with(fact.text, (*capitalised(question), *(asked - own)))
         most = len(shared) >= 2 and 2 * len(shared) >= min(len(own), len(words(fact.text)))
         all_of_it = own <= shared and bool(re.search(r"[?？؟]", question))
         if fact.held_at(as_of) and (most or names_it or all_of_it or not strong):
