@@ -36,6 +36,7 @@ def test_what_was_asked_for_is_saved_in_the_owners_words_with_no_call(world, mod
 def test_nothing_is_saved_without_a_clear_yes(world, model, chat, answer):
     model.aside = answer
     assert (chat.tell("Lovely weather today").text, notes(world)) == ("ok", [])
+    assert any("Nothing was saved" in notice for notice in world.notices) == ('"no"' not in str(answer))
 
 
 def test_no_request_follows_a_call_a_question_or_quoted_text(world, model, chat):

@@ -184,7 +184,8 @@ def tables(path):
 def test_a_backup_under_load_restores_to_the_same_state_on_an_empty_machine(owner, model, tmp_path):
     owner.put(
         "config.yaml",
-        owner.text("config.yaml").replace("facts: {", "facts: {extract: false, ") + "memory: {memory_char_limit: 99999}\n",
+        owner.text("config.yaml").replace("facts: {", "facts: {extract: false, ")
+        + "memory: {memory_char_limit: 99999}\n",
     )
     token = owner.json("token", "create", "load")["token"]
     owner.serve()

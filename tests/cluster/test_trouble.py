@@ -39,13 +39,12 @@ class Cluster:
         self._count_effects()
         self.start_temporal()
         self.hub = self._home("hub")
-        settings = (
-            f"server: {{host: {HUB}, port: 9119}}\napprovals: {{mode: allow}}\nfacts: {{extract: false}}\n"
-        )
+        settings = f"server: {{host: {HUB}, port: 9119}}\napprovals: {{mode: allow}}\n"
         settings += (
             f"cluster: {{temporal: '{HUB}:7233', lease_seconds: {LEASE}}}\nlearning: {{enabled: false}}\n"
         )
         self.hub.put("config.yaml", self.hub.text("config.yaml").replace("server: {port: 0}\n", settings))
+        self.hub.run("config", "set", "facts.extract", "false")
         self.daemon = self.hub.serve()
         self.homes = {name: self._machine(name, number) for number, name in enumerate("abc", 2)}
         self.workers = {name: self.start_worker(name) for name in self.homes}

@@ -3,7 +3,6 @@
 The reply's words are never read: the receipt is the only claim that something was saved.
 """
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +19,7 @@ from hestia.agent.typed_answer import answer_to, typed_answer
 from hestia.core.labels import PRIVATE
 from hestia.core.messages import Reply, ToolResult, UserMessage
 from hestia.core.stream import Notice
-from hestia.lib.errors import HestiaError
+from hestia.lib.errors import HestiaError, LeaseLost
 from hestia.lib.words import fold
 
 _MESSAGE_CHARS = range(8, 500)
@@ -46,14 +45,15 @@ async def remember_if_asked(run: Run, answer: Reply) -> None:
     context = replace(run.context(), label=PRIVATE)
     if not usable(context, "memory") or "notes" not in context.grant.writes:
         return
-    words = ""
-    with suppress(HestiaError):
-        words = await _asked_for(run, own.text)
-    if words:
-        try:
+    try:
+        if words := await _asked_for(run, own.text):
             await invoke(context, "memory", {"action": "add", "target": "user", "content": words})
-        except HestiaError as error:
-            run.emit(Notice(f"Nothing was saved. {error}", "warning"))
+    except LeaseLost:
+        raise
+    except HestiaError as error:
+        run.emit(
+            Notice(f"Nothing was saved to memory in this turn. {error} /remember TEXT saves it.", "warning")
+        )
 
 
 async def _asked_for(run: Run, text: str) -> str:
@@ -67,7 +67,9 @@ async def _asked_for(run: Run, text: str) -> str:
         found = await answer_to(model, replace(request, messages=(*request.messages, question)), _Answer)
     else:
         found = await typed_answer(model, instructions, text, _Answer)
-    if found is None or found.asks == "no":
+    if found is None:
+        raise HestiaError("The model could not tell whether you asked for that.")
+    if found.asks == "no":
         return ""
     # A small model may copy only half, and lose a "not".
     return (
