@@ -7,10 +7,11 @@ docs/recall.md says where the data comes from.
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.recall_data import Corpus, beam, locomo, scratch, write_lines
+from benchmarks.recall_data import Corpus, beam, encoder_folder, locomo, scratch, write_lines
 from hestia.agent.invoke import invoke
 
 
@@ -46,7 +47,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--locomo", type=Path, help="the folder of first-five.json")
     parser.add_argument("--beam", type=Path, help="the folder of chats 1 to 10 of BEAM's chats/100K")
+    parser.add_argument("--words", action="store_true", help="measure without the encoder")
     options = parser.parse_args()
+    os.environ["HESTIA_ENCODER"] = "off" if options.words else str(encoder_folder())
     for name, folder, read in (("LoCoMo", options.locomo, locomo), ("BEAM", options.beam, beam)):
         if folder is None or not folder.is_dir():
             print(f"{name} is skipped: --{name.lower()} names no folder of its data.")

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from hestia.app.actions import Context
+from hestia.encoder.files import ready
 from hestia.lib.home import Home
 from hestia.main import open_app
 
@@ -82,6 +83,15 @@ def write_lines(path: Path, messages: Iterable[dict[str, str]]) -> str:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(message) + "\n" for message in messages)
     return str(path)
+
+
+def encoder_folder() -> Path:
+    """Stops a benchmark that would otherwise measure words alone, unnoticed."""
+    if not (folder := ready()):
+        raise SystemExit(
+            "The encoder is not there. Run `hestia memory index`, or set HESTIA_ENCODER to .venv/encoder."
+        )
+    return folder.parent
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.recall_data import encoder_folder
 from hestia.agent.tool_matching import best_tools, nearest_tools
 from hestia.app.actions import Context
 from hestia.app.described import Described
@@ -98,6 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("--start-up", type=int, default=15, metavar="ROUNDS", help="0 leaves it out.")
     given = parser.parse_args()
     if given.toole:
+        encoder_folder()
         asyncio.run(measure(given.toole))
     if given.start_up:
         start_up(given.start_up)

@@ -29,10 +29,6 @@ install_into_venv() {
         locate_programs
     fi
     "$bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/requirements/$1.txt" -e "$root"
-    # Where the embeddings have no wheel they need a compiler, and search works without them.
-    "$bin/python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("wordllama"))' ||
-        "$bin/python" -m pip install --quiet --disable-pip-version-check -e "$root[recall]" ||
-        echo "The embeddings could not be installed, so search will use keywords alone."
     "$bin/python" -m compileall -q "$root/src"
     unset HESTIA_EDITABLE
 }

@@ -1,11 +1,14 @@
 import os
 import signal
 import socket
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from hestia.encoder.files import EDITION
 from hestia.lib import masks
 from hestia.security import sandbox
 from tests.homes import NO_KEYRING, NO_MANAGERS, Owner, World
@@ -16,6 +19,7 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["PATH"] = NO_MANAGERS + os.pathsep + os.environ["PATH"]
+os.environ["HESTIA_ENCODER"] = "off"
 for variable in ("XDG_CONFIG_HOME", "XDG_CURRENT_DESKTOP"):
     os.environ.pop(variable, None)
 
@@ -48,6 +52,22 @@ def world(tmp_path, model, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     with closing(World(tmp_path, model)) as world:
         yield world
+
+
+@pytest.fixture
+def encoder(request, monkeypatch):
+    """The real encoder, which scripts/test has fetched. Without this fixture, everything matches by words."""
+    folder = Path(sys.prefix, "encoder")
+    if not (folder / EDITION).is_dir():
+        pytest.skip("The encoder is not there. scripts/test fetches it.")
+    monkeypatch.setenv("HESTIA_ENCODER", str(folder))
+    # A busy machine must not decide what travels.
+    monkeypatch.setattr("hestia.store.search.TURN_SECONDS", 60)
+    monkeypatch.setattr("hestia.store.search._MAKING_SECONDS", 60)
+    monkeypatch.setattr("hestia.agent.small.rare._SECONDS", 60)
+    if "owner" in request.fixturenames:
+        request.getfixturevalue("owner").env["HESTIA_ENCODER"] = str(folder)
+    return folder / EDITION
 
 
 @pytest.fixture

@@ -92,6 +92,7 @@ class Owner(HomeFolder):
         self.env = {name: os.environ[name] for name in kept if name in os.environ}
         self.env |= {
             "HESTIA_HOME": str(self.home),
+            "HESTIA_ENCODER": "off",
             "HOME": str(self.user),
             "PATH": NO_MANAGERS + os.pathsep + os.environ["PATH"],
             "PYTHON_KEYRING_BACKEND": NO_KEYRING,

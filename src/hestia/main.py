@@ -60,7 +60,8 @@ VERBS = {
     "learned": "hestia.learning.actions",
     "lessons": "hestia.learning.lessons.actions",
     "mail": "hestia.tools.mail.actions",
-    "memory": "hestia.memory.notes hestia.memory.why hestia.memory.audit hestia.memory.providers.actions",
+    "memory": "hestia.memory.notes hestia.memory.why hestia.memory.audit hestia.memory.providers.actions"
+    " hestia.memory.encoder",
     "mcp": "hestia.tools.mcp.actions hestia.memory.mcp_notes",
     "models": "hestia.admin.models",
     "pairing": "hestia.gateway.pairing",
@@ -160,6 +161,7 @@ BACKGROUND_JOBS = (
     "hestia.memory.facts.reconciling:reconcile_facts",
     "hestia.memory.facts.reconciling:read_notes",
     "hestia.memory.facts.review:offer_back",
+    "hestia.memory.encoder:index_when_behind",
     "hestia.learning.review.background:review_work",
     "hestia.learning.lessons.upkeep:tend_lessons",
     "hestia.learning.curator.background:curate_when_due",
@@ -269,9 +271,11 @@ class Profiles:
         from hestia.learning.lessons.prompt import lessons, lessons_for
         from hestia.memory import sections
         from hestia.memory.facts.tool import facts_for
+        from hestia.memory.offers import notes_for, passages_for
         from hestia.memory.provider import prefetch
+        from hestia.memory.travel import travelling
         from hestia.models.catalog import Catalog
-        from hestia.skills.prompt import skills, skills_for
+        from hestia.skills.prompt import invoked_skill, skills, skills_for
         from hestia.store.database import Scope
         from hestia.store.sqlite import sqlite_store
         from hestia.tools.mentions import attach
@@ -300,9 +304,8 @@ class Profiles:
             context_providers=(
                 sections.missing_folders,
                 attach,
-                facts_for,
-                lessons_for,
-                skills_for,
+                partial(travelling, (notes_for, facts_for, passages_for, lessons_for, skills_for)),
+                invoked_skill,
                 prefetch,
             ),
             background_jobs=BACKGROUND_JOBS,

@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from hestia.lib.errors import ModelError
-from hestia.models.embedded import machine
+from hestia.lib.home import models_folder
 from tests.homes import HESTIA
 from tests.models.owner import Owner
 
@@ -53,7 +53,7 @@ def test_everyday_requests_get_done(hestia):
 def test_the_prefix_is_short_and_is_not_read_again_unless_its_state_is_damaged(hestia):
     hestia("chat", "-q", "Hello")
     assert READING not in hestia("chat", "-q", "Hello").stderr
-    state = max((machine.cache() / "states").iterdir(), key=lambda path: path.stat().st_mtime)
+    state = max((models_folder() / "states").iterdir(), key=lambda path: path.stat().st_mtime)
     # llama.cpp's file begins with a mark, a version and the number of tokens, which includes the chat template's.
     assert struct.unpack_from("<III", state.read_bytes())[2] <= 1000
     state.write_bytes(b"damaged")

@@ -84,7 +84,7 @@ def test_the_prompt_stays_bounded_and_what_overflows_goes_warm(world):
     world.put("lessons/memory.md", "".join(f"- Rule {n}\n" for n in range(130)))
     world.put("lessons/domains/mail.md", "".join(f"- Mail habit number {n}\n" for n in range(300)))
     system, message = sent(world, "my mail")
-    assert system.count("- Rule") == 100 and 600 < len(message) < 1000
+    assert system.count("- Rule") == 100 and message.count("Mail habit") == 12
     world.tick()
     assert list(tiers(world).values()).count("hot") == 100 and len(tiers(world)) == 430
 

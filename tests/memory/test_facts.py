@@ -136,7 +136,7 @@ def test_only_strongly_matching_facts_travel_with_a_turn(world, model, message, 
 def test_what_travels_stays_within_its_budget_and_out_of_jobs(world, model):
     for number in range(40):
         add(world, f"Ana owns painting {number} " + "large " * 20)
-    assert 0 < len("".join(travels(world, "Tell me about Ana"))) <= 600
+    assert 0 < len("".join(travels(world, "Tell me about Ana"))) <= 1200
     world.do("cron.run", id=world.do("cron.create", schedule="hourly", prompt="Tell me about Ana").id)
     assert "painting" not in json.dumps(model.requests[-1])
 

@@ -52,7 +52,7 @@ def test_what_plainly_means_one_thing_is_taken(tool, given, meant):
         ("search_files", {"pattern": "a", "exclude_path": "b"}, 'search_files(pattern="a")'),
         ("read_file", {"file": "a", "filename": "b"}, 'read_file(path="…")'),
         ("read_file", {"path": "a", "limit": "all"}, 'read_file(path="a", limit=1)'),
-        ("memory", {"action": "save"}, "action is one of add, list, remove, replace"),
+        ("memory", {"action": "save"}, "action is one of add, list, pin, remove, replace"),
     ],
 )
 def test_the_rest_is_refused_with_a_call_that_works(tool, given, told):

@@ -123,7 +123,7 @@ def test_a_job_and_its_sub_agents_have_only_the_jobs_toolsets(world):
     assert "terminal" not in job and "terminal" not in helper
 
 
-def test_the_command_line_searches_one_query_or_a_file_of_them(owner):
+def test_the_command_line_searches_one_query_or_a_file_of_them(owner, encoder):
     assert owner.json("tools", "search", "run a shell command")[0]["name"] == "terminal"
     (owner.work / "q.txt").write_bytes("\ufeffset a reminder\r\n\r\npatch\r\n".encode())
     found = owner.json("tools", "search", "--queries", "q.txt", "--limit", "1")
@@ -150,13 +150,16 @@ def test_enabling_a_part_of_what_is_off_says_why_it_stays_off(world):
 
 
 @pytest.mark.parametrize("query", ["stock prices", "order a pizza", "play some music"])
-def test_the_search_says_when_nothing_fits(world, query):
+@pytest.mark.parametrize("by", ["words", "encoder"])
+def test_the_search_says_when_nothing_fits(world, request, query, by):
+    if by == "encoder":
+        request.getfixturevalue(by)
     world.model.script(call("tool_search", query=query), "Done.")
     world.chat().tell("go")
     assert results_of(world.model.requests[-1])[0].startswith("No tool fits")
 
 
-def test_a_servers_tool_that_hardly_fits_is_named_as_such(world):
+def test_a_servers_tool_that_hardly_fits_is_named_as_such(world, encoder):
     supply(world, 3)
     world.model.script(call("tool_search", query="is there room for a piano in my van"), "Done.")
     world.chat().tell("go")
@@ -164,10 +167,11 @@ def test_a_servers_tool_that_hardly_fits_is_named_as_such(world):
     assert first.startswith("No tool fits") and "mcp__office__book" in rest
 
 
-def test_a_whole_message_brings_only_the_rare_tools_that_it_needs(world):
+def test_a_whole_message_brings_only_the_rare_tools_that_it_needs(world, encoder):
     needs = {
         "turn off the kitchen lights": ["home_assistant"],
         "check my inbox": ["mail"],
+        "Zeichne ein Bild von einem Leuchtturm": ["image_generate"],
         "make a picture of a lighthouse": ["image_generate"],
         "stop the background job": ["process"],
         "hello": [],

@@ -3,18 +3,24 @@
 import re
 from collections.abc import Sequence
 
+from hestia.agent.encoder import want_encoder
 from hestia.agent.toolbox import describe
 from hestia.app.actions import Action, Context
 
+SECONDS = 30
+"""How long a search may take to read tools that it has not seen, before it goes by their words alone."""
+
 
 async def best_tools(
-    context: Context, tools: Sequence[Action], queries: Sequence[str], limit: int
+    context: Context, tools: Sequence[Action], queries: Sequence[str], limit: int, seconds: float = SECONDS
 ) -> list[list[Action]]:
     """For each query, those of the tools that really fit it, best first. There may be none."""
     # Our other tools compete too: "list this folder" is work for search_files, not for the mail's folders.
     given, actions = {tool.name for tool in tools}, context.app.actions
     rivals = [actions.get(name) for name in actions.everyday if name not in given]
-    found = await _ranked(context, [*tools, *rivals], queries, limit + len(rivals), fitting=True)
+    found = await _ranked(
+        context, [*tools, *rivals], queries, limit + len(rivals), fitting=True, seconds=seconds
+    )
     return [[tool for tool in some if tool.name in given][:limit] for some in found]
 
 
@@ -26,9 +32,15 @@ async def nearest_tools(
 
 
 async def _ranked(
-    context: Context, tools: Sequence[Action], queries: Sequence[str], limit: int, fitting: bool
+    context: Context,
+    tools: Sequence[Action],
+    queries: Sequence[str],
+    limit: int,
+    fitting: bool,
+    seconds: float = SECONDS,
 ) -> list[list[Action]]:
-    ranked = await context.app.store.search.rank(queries, list(map(_text, tools)), limit, fitting)
+    want_encoder(context)
+    ranked = await context.app.store.search.rank(queries, list(map(_text, tools)), limit, fitting, seconds)
     named = {tool.name: tool for tool in tools}
     return [
         list(dict.fromkeys(filter(None, (named.get(query.strip()), *(tools[at] for at in places)))))[:limit]

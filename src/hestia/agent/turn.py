@@ -117,7 +117,8 @@ async def say(run: Run, message: UserMessage, label: Label = OWNER, before: tupl
     await abandon_calls(run)
     now = run.app.clock.now().astimezone(run.app.config.zone)
     own = own_words(message).text if message.by == "owner" else ""
-    context = replace(run.context(), label=label, owner_said=own)
+    system = run.log.opened.system if run.log.opened else ""
+    context = replace(run.context(), label=label, owner_said=own, system=system)
     opens = message.by != "hestia" or not run.log.since(UserMessage)
     recalled = [
         await context_provider(context, message.text)

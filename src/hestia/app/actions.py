@@ -227,6 +227,8 @@ class Context(Struct):
     """The owner is in the dashboard or the panels, where nothing can prompt as at a terminal."""
     turn: int = 0
     """The number of the message that asked for this call, if that may no longer be the latest."""
+    system: str = ""
+    """For a context provider, the session's system prompt. It is empty before that has been made."""
 
     @property
     def in_person(self) -> bool:

@@ -296,7 +296,7 @@ GUARDS: dict[str, Guard | None] = dict.fromkeys(_UNGUARDED) | {
         (_writes_a_note, "notes.write"),
         (_skills, "skills.read skills.outside"),
         (_tells_of_an_outage, "cursors.leap"),
-        (_searches, "search.find"),
+        (_searches, "search.find search.relate"),
         (_reserves, "spending.reserve"),
     )
     for name in names.split()

@@ -101,6 +101,10 @@ class MemorySettings(Struct, frozen=True):
     """How many characters of `MEMORY.md` enter the prompt."""
     user_char_limit: Count = 1375
     """How many characters of `USER.md` enter the prompt."""
+    turn_char_limit: Count = 2000
+    """How many characters of notes, facts, passages, lessons and skills may travel with one message."""
+    encoder: bool = True
+    """Whether memory and tools are matched by meaning. With `false`, the encoder is neither downloaded nor loaded."""
     provider: str | None = None
     """An outside memory, used beside Hestia's own. Profiles do not inherit it."""
     url: str | None = None
@@ -166,7 +170,7 @@ class FactSettings(Struct, frozen=True):
     """Whether the daemon has a model read new facts and notes: for coming events, and for facts that they end."""
     on_request: bool = True
     """Whether, after a brief reply with no tool call, a model checks if you asked to have something remembered."""
-    char_limit: Annotated[int, Meta(ge=0)] = 600
+    char_limit: Annotated[int, Meta(ge=0)] = 1200
     """How many characters of matching facts go with a message."""
 
 

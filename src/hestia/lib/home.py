@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from msgspec import Struct
@@ -129,3 +130,16 @@ def is_profile_name(name: str) -> bool:
 
 def default_root() -> Path:
     return Path(os.environ.get("HESTIA_HOME") or "~/.hestia").expanduser().resolve()
+
+
+def models_folder() -> Path:
+    """Shared by every home, since a model is large and holds nothing of the owner's."""
+    if chosen := os.environ.get("HESTIA_MODELS"):
+        return Path(chosen).expanduser().resolve()
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    else:
+        base = os.environ.get("XDG_CACHE_HOME") or (
+            "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+        )
+    return Path(base).expanduser().resolve() / "hestia" / "models"

@@ -24,13 +24,19 @@ def start_detached(
     root: Path, *arguments: str, output: IO[bytes] | int = subprocess.DEVNULL
 ) -> "subprocess.Popen[bytes]":
     """Starts a command of Hestia's for this home. It outlives the caller, its event loop and its terminal."""
+    return detach([*own_command(), *arguments], root, {"HESTIA_HOME": str(root)}, output)
+
+
+def detach(
+    command: list[str], folder: Path, variables: dict[str, str], output: IO[bytes] | int
+) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [*own_command(), *arguments],
+        command,
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
-        cwd=root,
-        env={**os.environ, "HESTIA_HOME": str(root)},
+        cwd=folder,
+        env=os.environ | variables,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )

@@ -14,6 +14,7 @@ from hestia.app.actions import Context, action
 from hestia.core.grants import PERSONAL_LAYERS, Effect
 from hestia.core.ports.search import IndexStats, Layer
 from hestia.core.stream import Notice, StreamEvent, discard
+from hestia.encoder.files import has_runtime, place
 from hestia.lib.clock import local
 from hestia.lib.errors import HestiaError
 from hestia.lib.text import any_case, shorten
@@ -149,7 +150,7 @@ async def _notes(context: Context, row: Row) -> None:
     target: Target = "user" if row.layer == "user" else "memory"
     key, app = f"memory.{target}_char_limit", context.app
     lines = await app.store.notes.lines(NOTES[target])
-    text, every = "".join(line for line, _ in lines), sections.unmarked(lines)
+    text, every = "".join(line for line, _ in lines), entries.unmarked(lines)
     limit = getattr(app.config.settings.memory, key.partition(".")[2])
     kept = entries.within(every, limit) if target in enabled(app) else []
     row.bytes, row.entries, row.prompt_chars = (
@@ -158,7 +159,7 @@ async def _notes(context: Context, row: Row) -> None:
         sum(len(e.text) + 3 for e in kept),
     )
     if target in enabled(app) and len(kept) < len(every):
-        told = f"{len(every) - len(kept)} entries are past the cap, and are found by search alone."
+        told = f"{len(every) - len(kept)} entries are past the cap, and come only where they match."
         row.problems.append(
             Problem("overflow", told, f"hestia config set {key} {len(text) + 3 * len(every)}")
         )
@@ -250,10 +251,12 @@ async def _searched(context: Context, rows: dict[str, Row]) -> None:
         return
     index.bytes, index.entries = stats.bytes, sum(layer.items for layer in stats.layers.values())
     index.last_use = max((layer.last_hit for layer in stats.layers.values() if layer.last_hit), default=None)
-    if not stats.embeddings:
-        index.problems.append(
-            Problem("missing", "Search uses keywords alone.", "pip install 'hestia-os[recall]'")
-        )
+    if not stats.embeddings and context.app.config.settings.memory.encoder:
+        from hestia.models.embedded.encoder import why_absent
+
+        told = f"Search uses keywords alone, without the encoder. {why_absent() or 'It does not load.'}"
+        if place() or not has_runtime():  # Otherwise it was switched off.
+            index.problems.append(Problem("missing", told, "hestia memory index"))
     layer: Layer
     for layer, found in stats.layers.items():
         if row := rows.get(layer):

@@ -9,7 +9,9 @@ import unicodedata
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from hestia.core.labels import Label
 from hestia.lib.errors import Refused
 from hestia.lib.patterns import lazy_pattern
 from hestia.lib.text import split_lines
@@ -18,6 +20,7 @@ from hestia.lib.words import fold
 _BULLET = lazy_pattern(r"(?:[-*+•]|\d{1,3}[.)])[ \t\u00a0]+")
 _HEADING = lazy_pattern(r"#{1,6}[ \t]")
 _DECORATION = lazy_pattern(r"([-*_=])(?: *\1){2,}\s*$|<!--.*-->\s*$|[-*+•]\s*$")
+PIN = " <!-- pinned -->"
 
 
 class Entry(Struct, frozen=True):
@@ -27,6 +30,8 @@ class Entry(Struct, frozen=True):
     """It fills the lines from `start` up to `end`."""
     bullet: str = ""
     heading: str = ""
+    pinned: bool = False
+    """Its first line ends in PIN, which is no part of its text."""
 
 
 def parse(note: str) -> list[Entry]:
@@ -48,7 +53,8 @@ def parse(note: str) -> list[Entry]:
                 re.sub(rf"^ {{1,{len(bullet)}}}|^\t", "", more) if bullet else more
                 for more in lines[at + 1 : end]
             ]
-            entries.append(Entry("\n".join([line[len(bullet) :], *rest]).strip(), at, end, bullet, heading))
+            text = "\n".join([line.removesuffix(PIN)[len(bullet) :], *rest]).strip()
+            entries.append(Entry(text, at, end, bullet, heading, line.endswith(PIN)))
             whole = False
         at = end
     return entries
@@ -101,7 +107,21 @@ def replaced(note: str, entry: Entry, text: str) -> str:
     # A paragraph that gains lines or markup becomes a bullet, so that it is still one entry.
     plain = parted or [e.text for e in parse(text)] == [text]
     lines[entry.start : entry.end] = [_written(text, entry.bullet or ("" if plain else "- "), parted)]
+    return with_pin("".join(lines), entry, True) if entry.pinned else "".join(lines)
+
+
+def with_pin(note: str, entry: Entry, pinned: bool) -> str:
+    lines = split_lines(note)
+    line = lines[entry.start]
+    lines[entry.start] = (
+        line.rstrip().removesuffix(PIN) + (PIN if pinned else "") + line[len(line.rstrip()) :]
+    )
     return "".join(lines)
+
+
+def bullet(entry: Entry) -> str:
+    """As the prompt has it."""
+    return "- " + entry.text.replace("\n", "\n  ")
 
 
 def removed(note: str, entry: Entry) -> str:
@@ -162,20 +182,30 @@ def amended(text: str, old: str, new: str) -> str:
 
 
 def within(entries: list[Entry], limit: int) -> list[Entry]:
-    """The newest entries that fit in `limit` characters, in their order."""
-    kept: list[Entry] = []
+    """The pinned entries and then the newest that fit in `limit` characters, in their order."""
+    kept: set[Entry] = set()
     room = limit
-    for entry in reversed(entries):
-        size = (
-            len(entry.text) + 3 + (len(entry.heading) if not kept or kept[-1].heading != entry.heading else 0)
-        )
-        if size > limit:
-            continue
-        if size > room:
-            break
-        kept.append(entry)
-        room -= size
-    return kept[::-1]
+    for pinned in (True, False):
+        heading = None
+        for entry in (entry for entry in reversed(entries) if entry.pinned == pinned):
+            size = len(entry.text) + 3 + (len(entry.heading) if heading != entry.heading else 0)
+            if size > limit or (pinned and size > room):
+                continue
+            if size > room:
+                break
+            kept.add(entry)
+            room, heading = room - size, entry.heading
+    return [entry for entry in entries if entry in kept]
+
+
+def unmarked(lines: list[tuple[str, Label]]) -> list[Entry]:
+    """The entries of a note that may enter a prompt: those with no line of outside text."""
+    outside = {line.rstrip() for line, label in lines if label.marked}
+    return [
+        replace(entry, heading="") if entry.heading in outside else entry
+        for entry in parse("".join(line for line, _ in lines))
+        if not any(label.marked for _, label in lines[entry.start : entry.end])
+    ]
 
 
 Target = Literal["user", "memory"]

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -13,17 +15,19 @@ from hestia.app.arguments import example, require
 from hestia.core.grants import Effect
 from hestia.core.labels import PRIVATE
 from hestia.core.ports.notes import NoteChange, revise_note
+from hestia.core.stream import Notice
 from hestia.lib.clock import local, spell
-from hestia.lib.errors import NotFound, Refused
+from hestia.lib.errors import Forbidden, NotFound, Refused
 from hestia.lib.text import shorten
 from hestia.lib.words import fold, plain
 from hestia.memory import entries
 from hestia.memory.entries import NOTES, Entry, Target
 from hestia.memory.history import reverted
 
-Verb = Literal["add", "replace", "remove", "list"]
+Verb = Literal["add", "replace", "remove", "list", "pin"]
 
 MAX_ENTRY_CHARS = 10_000
+_Named = Annotated[str, about("Its id, or words that only it holds.")]
 _READS = (Effect("recall", "notes"),)
 _WRITES = (Effect("remember", "notes"),)
 
@@ -37,6 +41,8 @@ class Remembered(Struct, frozen=True):
 class Listed(Remembered, frozen=True, omit_defaults=True):
     guess: str = ""
     """Names its file's encoding, if that was guessed."""
+    pinned: bool = False
+    in_prompt: bool = True
 
 
 class Receipt(Remembered, frozen=True):
@@ -61,6 +67,38 @@ def enabled(app: App) -> list[Target]:
     return [target for target in NOTES if on[target]]
 
 
+def limit_of(app: App, target: Target) -> int:
+    settings = app.config.settings.memory
+    return settings.user_char_limit if target == "user" else settings.memory_char_limit
+
+
+async def _loaded(app: App, target: Target) -> tuple[list[Entry], list[Entry]]:
+    """The entries that may enter a prompt, and those of them that fit."""
+    every = entries.unmarked(await app.store.notes.lines(NOTES[target]))
+    return every, entries.within(every, limit_of(app, target))
+
+
+async def tell_of_overflow(context: Context, target: Target, past: int, left: Sequence[Entry] = ()) -> None:
+    """Says which entries have `left` the prompt, or how many are `past` the cap if they are more than last time."""
+    known = past
+    with suppress(Forbidden):  # A worker or a preview may not count, and has no owner to tell.
+        cursors, name = context.app.store.cursors, f"notes.past.{target}"
+        if past != (known := await cursors.get(name) or 0):
+            await cursors.set(name, past)
+    if len(left) == 1:
+        what, id = f"“{shorten(left[0].text, 80)}” no longer fits", _id(target, left[0].text)
+    elif left or past > known:
+        what, id = f"{past} of the entries in {NOTES[target].rpartition('/')[2]} cannot fit", "ID"
+    else:
+        return
+    context.emit(
+        Notice(
+            f"{what} in the prompt, and will come only with a message that matches. "
+            f"To keep a note in every chat: {context.app.home.command} memory pin {id}"
+        )
+    )
+
+
 def _id(target: Target, text: str) -> str:
     return hashlib.sha256(f"{target}:{text}".encode()).hexdigest()[:8]
 
@@ -69,8 +107,13 @@ def _fold(text: str) -> str:
     return plain(text) or fold(text)
 
 
-def _show_entries(found: list[Remembered]) -> str:
-    lines = [f"{e.id}  {e.target:6}  " + e.text.replace("\n", "\n" + " " * 18) for e in found]
+def _standing(entry: Listed) -> str:
+    marks = ("pinned" if entry.pinned else "", "" if entry.in_prompt else "not in the prompt")
+    return f"  [{', '.join(filter(None, marks))}]" if any(marks) else ""
+
+
+def _show_entries(found: list[Listed]) -> str:
+    lines = [f"{e.id}  {e.target:6}  " + e.text.replace("\n", "\n" + " " * 18) + _standing(e) for e in found]
     return "\n".join(lines) or "Nothing is saved yet. `/remember TEXT` in a chat saves something."
 
 
@@ -100,13 +143,17 @@ async def list_entries(
         Target | None, about("Look only in USER.md (user), or only in MEMORY.md (memory).")
     ] = None,
 ) -> list[Listed]:
-    """List what is remembered."""
+    """List what is remembered, and say which entries are pinned, or not in the prompt."""
     found = []
     for name in [target] if target else enabled(context.app):
         note, label = await context.app.store.notes.read(NOTES[name])
         context.mark(label | PRIVATE)
         guess = await context.app.store.notes.guess(NOTES[name])
-        found += [Listed(_id(name, entry.text), name, entry.text, guess) for entry in entries.parse(note)]
+        loaded = {entry.start for entry in (await _loaded(context.app, name))[1]}
+        found += [
+            Listed(_id(name, entry.text), name, entry.text, guess, entry.pinned, entry.start in loaded)
+            for entry in entries.parse(note)
+        ]
     return found
 
 
@@ -172,6 +219,44 @@ async def remove(
     return Receipt(found.id, found.target, lines[item].strip() if item else found.text, "Removed")
 
 
+@action("memory.pin", _WRITES, show=_show_receipt)
+async def pin(context: Context, entry: _Named) -> Receipt:
+    """Keep an entry in every chat's prompt, however old it is."""
+    return await _set_pin(context, entry, True)
+
+
+@action("memory.unpin", _WRITES, show=_show_receipt)
+async def unpin(context: Context, entry: _Named) -> Receipt:
+    """Let a pinned entry leave the prompt when newer ones need its room."""
+    return await _set_pin(context, entry, False)
+
+
+async def _set_pin(context: Context, words: str, pinned: bool) -> Receipt:
+    # Outside text elsewhere in the note must not mark this line, which would take it out of the prompt.
+    found = await _pick(copy(context), words, None, "pin")
+    every, _ = await _loaded(context.app, found.target)
+    if context.label.marked or not any(entry.text == found.text for entry in every):
+        raise Refused(
+            "Outside text never enters the prompt, and this entry, or this chat, holds some. Nothing was changed."
+        )
+    context.mark(PRIVATE)
+
+    def edit(note: str) -> str:
+        after = entries.with_pin(note, _locate(note, found), pinned)
+        pins = [entry for entry in entries.parse(after) if entry.pinned]
+        if pinned and len(entries.within(pins, limit := limit_of(context.app, found.target))) < len(pins):
+            raise Refused(
+                f"The pinned entries would not fit in {limit:,} characters. Unpin one, or raise "
+                f"memory.{found.target}_char_limit."
+            )
+        return after
+
+    changed = await _revise(context, found.target, edit, "pin" if pinned else "unpin")
+    return Receipt(
+        found.id, found.target, found.text, ("Pinned" if pinned else "Unpinned") if changed else "No change"
+    )
+
+
 @action("memory.history", _READS, show=_show_changes)
 async def history(context: Context, *, limit: Annotated[int, about("How many.", ge=1)] = 20) -> list[Change]:
     """List the changes that Hestia made to the notes, the latest first."""
@@ -198,7 +283,12 @@ def _may_write(context: Context) -> bool:
     return "notes" in context.grant.writes and bool(enabled(context.app))
 
 
-_NEEDS = {"add": ("content",), "replace": ("old_text", "content"), "remove": ("old_text",)}
+_NEEDS = {
+    "add": ("content",),
+    "replace": ("old_text", "content"),
+    "remove": ("old_text",),
+    "pin": ("old_text",),
+}
 
 
 def _tool_effects(context: Context, *, action: Verb, content: str, old_text: str) -> tuple[Effect, ...]:
@@ -230,6 +320,8 @@ async def _as_asked(context: Context, action: str, target: Target | None, conten
         case "add":
             on = enabled(context.app)
             return _show_receipt(await add(context, content, target=target if target in on else on[-1]))
+        case "pin":
+            return _show_receipt(await pin(context, old_text))
         case "replace" | "remove":
             try:
                 if action == "remove":
@@ -302,7 +394,8 @@ async def _revise(
         key = "user_profile_enabled" if target == "user" else "memory_enabled"
         raise Refused(f"That note is switched off. `hestia config set memory.{key} true` switches it on.")
     by = f"the model in session {context.session}" if context.caller == "model" else "you"
-    return await revise_note(
+    _, before = await _loaded(context.app, target)
+    changed = await revise_note(
         notes=context.app.store.notes,
         name=NOTES[target],
         edit=edit,
@@ -311,6 +404,10 @@ async def _revise(
         label=context.label,
         undoes=undoes,
     )
+    every, kept = await _loaded(context.app, target)
+    gone = {entry.text for entry in before} - {entry.text for entry in kept}
+    await tell_of_overflow(context, target, len(every) - len(kept), [e for e in every if e.text in gone])
+    return changed
 
 
 def _change(context: Context, change: NoteChange) -> Change:

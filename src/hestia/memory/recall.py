@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec.structs import replace
 
+from hestia.agent.encoder import want_encoder
 from hestia.app.actions import MODEL, Context, about, action
 from hestia.app.arguments import example
 from hestia.core.grants import PERSONAL_LAYERS, READ
@@ -45,6 +46,8 @@ async def recall(
     like = Query("", limit, (layer,) if layer else LAYERS, start, end)
     if rebuild:
         await context.app.store.search.refresh(True, context.emit)
+    if context.caller != "model":  # A turn does not wait for all the vectors.
+        await context.app.store.search.encode(context.emit)
     if queries is not None:
         return await search(context, read_queries(context, queries), like)
     if query is None:
@@ -121,6 +124,7 @@ async def search(context: Context, questions: Sequence[str], like: Query) -> lis
     texts = [" ".join(question.split()) for question in questions]
     queries = [replace(like, text=text, periods=periods_in(text, now)) for text in texts]
     notes, unread = await note_entries(context) if "notes" in like.layers else ([], [])
+    want_encoder(context)
     results = await context.app.store.search.find(queries, context.grant, notes, context.emit)
     skipped = _name_skipped([*unread, *results.skipped])
     if results.advice:

@@ -12,9 +12,9 @@ from hestia.core.stream import Notice
 from hestia.lib.errors import FolderMissing, HestiaError, explain
 from hestia.lib.text import clip, read_text
 from hestia.memory import entries
-from hestia.memory.entries import NOTES
+from hestia.memory.entries import NOTES, unmarked
 from hestia.memory.facts.events import dates_beside
-from hestia.memory.notes import enabled
+from hestia.memory.notes import enabled, limit_of
 from hestia.security.paths import label_of, readable
 
 PROJECT_FILES = ("AGENTS.md", ".hestia.md", ".hermes.md", "CLAUDE.md", ".cursorrules")
@@ -95,10 +95,9 @@ async def notes(context: Context, small: bool) -> str:
     if "notes" not in context.grant.reads:
         return ""
     context.mark(PRIVATE)
-    settings = context.app.config.settings.memory
     parts = []
     for target in enabled(context.app):
-        limit = settings.user_char_limit if target == "user" else settings.memory_char_limit
+        limit = limit_of(context.app, target)
         every = await _own_entries(context, NOTES[target])
         room = context.cap(limit, 16_000)
         kept = entries.within(every, max(room, min(limit, SMALL_CHARS)) if small else room)
@@ -107,23 +106,13 @@ async def notes(context: Context, small: bool) -> str:
         for entry in kept:
             if entry.heading != heading:
                 lines.append(heading := entry.heading)
-            lines.append("- " + entry.text.replace("\n", "\n  ") + dates.get(entry.text, ""))
+            lines.append(entries.bullet(entry) + dates.get(entry.text, ""))
         if len(kept) < len(every) and not small:
             finds = " session_search finds them." if usable(context, "session_search") else ""
             lines.append(f"({len(every) - len(kept)} more entries are not shown.{finds})")
         if len(lines) > 1:
             parts.append("\n".join(lines))
     return "\n\n".join(parts)
-
-
-def unmarked(lines: list[tuple[str, Label]]) -> list[entries.Entry]:
-    """The entries of a note that may enter a prompt: those with no line of outside text."""
-    outside = {line.rstrip() for line, label in lines if label.marked}
-    return [
-        replace(entry, heading="") if entry.heading in outside else entry
-        for entry in entries.parse("".join(line for line, _ in lines))
-        if not any(label.marked for _, label in lines[entry.start : entry.end])
-    ]
 
 
 async def _own_entries(context: Context, name: str) -> list[entries.Entry]:

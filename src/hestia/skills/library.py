@@ -95,6 +95,10 @@ def matching(skills: Sequence[Skill], request: str, limit: int) -> list[tuple[Sk
         name = words(skill.name)
         score = sum(weight * (1 + (term in name)) for term, weight in found.items())
         strong = _strong(set(terms), set(found), name, rare, skill.terms.count(" "))
+        if skill.folder == BUILT_IN:  # The prompt names these, and nobody chose them. One word is too little.
+            strong = strong and (
+                name <= found.keys() or len(found.keys() - plain) > 1 or len(found) == len(terms) > 1
+            )
         strong = strong or any(quote in skill.description.lower() for quote in quotes)
         ranked.append((score / (1 + skill.terms.count(" ") / 200), skill, strong))
     return [(skill, strong) for _, skill, strong in sorted(ranked, key=lambda row: -row[0])[:limit]]

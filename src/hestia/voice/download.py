@@ -10,7 +10,7 @@ from pathlib import Path
 from hestia.core.stream import Emit
 from hestia.lib.children import Child
 from hestia.lib.errors import Refused
-from hestia.models.embedded import machine
+from hestia.lib.home import models_folder
 from hestia.models.embedded.sharing import alone
 from hestia.models.embedded.tiers import ModelTier, Unavailable
 from hestia.models.embedded.weights import progress_bar
@@ -63,7 +63,7 @@ async def _obtain(
     emit: Emit,
     finish: Callable[[Path], Awaitable[Path]] | None = None,
 ) -> Path:
-    if (target := machine.cache() / "voice" / name).exists():
+    if (target := models_folder() / "voice" / name).exists():
         return target
     async with alone(target, emit):
         if not target.exists():

@@ -93,8 +93,7 @@ def test_the_prompt_and_the_schema_name_only_what_can_be_called(world, model):
             assert f"{name}(" not in sent and f'"{name}"' not in sent
 
 
-def test_a_rare_tool_comes_with_a_message_that_matches_it_and_stays(small, model):
-    pytest.importorskip("wordllama")
+def test_a_rare_tool_comes_with_a_message_that_matches_it_and_stays(small, model, encoder):
     model.respond = lambda _: answer("answer", text="Yes")
     chat = small.chat()
     for text in ("What is the capital of Peru?", "Show my priorities for today", "Thanks"):

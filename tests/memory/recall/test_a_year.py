@@ -47,7 +47,7 @@ def year():
         yield day, "assistant", "Let us go through the costs, the market and the risks.", f"{day}T15:01"
 
 
-def test_questions_with_time_phrases_find_the_right_conversations(world, history):
+def test_questions_with_time_phrases_find_the_right_conversations(world, history, encoder):
     history(*year())
     hits = world.do("recall", query="Remind me of every business idea we discussed last month")
     assert set(list(dict.fromkeys(hit.session for hit in hits))[:3]) == set(IDEAS)

@@ -79,17 +79,17 @@ def test_the_search_process_ends_with_its_parent_which_loads_nothing_heavy(owner
     until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_without_embeddings_words_and_synonyms_still_match_and_the_remedy_is_named_once(owner):
+def test_without_embeddings_words_and_synonyms_still_match_and_the_remedy_is_named_once(owner, encoder):
     owner.put(
         "memories/USER.md",
         "- Father's birthday is 14 April\n- Mother's birthday is 2 June\n- Owns an automobile\n",
     )
     (owner.user / "hide").mkdir()
-    (owner.user / "hide/numpy.py").write_text("raise ImportError")
+    (owner.user / "hide/sitecustomize.py").write_text("import sys; sys.modules['onnxruntime'] = None")
     owner.env["PYTHONPATH"] = str(owner.user / "hide")
     first, second = owner.run("recall", "What is my dad's birth date?"), owner.run("recall", "car")
     assert "14 April" in first.stdout.splitlines()[0]
-    assert "hestia-os[recall]" in first.stderr
+    assert "extras install recall" in first.stderr
     assert (second.stdout, second.stderr) == ("Nothing matches.\n", "")
     del owner.env["PYTHONPATH"]
     assert "automobile" in owner.run("recall", "car").stdout

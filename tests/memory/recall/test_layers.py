@@ -174,7 +174,7 @@ def test_stats_count_each_layer_and_remember_its_last_hit_through_a_rebuild(worl
         "vault": world.clock.now()
     }
     assert [file.name for file in stats.layers["lessons"].skipped] == ["lessons/bad.md"]
-    assert (stats.bytes, stats.embeddings) == ((world.home / "index.db").stat().st_size, True)
+    assert (stats.bytes, stats.embeddings) == ((world.home / "index.db").stat().st_size, False)
 
 
 def test_an_outdated_hit_says_so():

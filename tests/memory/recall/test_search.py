@@ -46,7 +46,7 @@ def test_no_query_raises_or_is_taken_for_damage(world):
         texts(world, "word " * 1000)
 
 
-def test_a_hit_is_found_by_meaning_by_a_misspelling_and_as_the_answer_to_a_question(world, history):
+def test_a_hit_is_found_by_meaning_by_a_misspelling_and_as_the_answer_to_a_question(world, history, encoder):
     history(
         ("a", "user", "Our automobile needs new tyres", DAY),
         ("b", "user", "Booked the restaurant", DAY),

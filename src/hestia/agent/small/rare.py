@@ -16,6 +16,7 @@ from hestia.core.messages import Message, ToolSpec, UserMessage
 _OFFERED = "tools"
 _MOST = 2
 _QUERY_CHARS = 500
+_SECONDS = 0.8
 _OF_A_DUTY = ("stay_quiet", "verdict")
 """Offered only to a run that needs them, and then whatever its message says."""
 
@@ -58,7 +59,7 @@ async def _matching(context: Context, message: UserMessage) -> list[Action]:
     rest = [tool for tool in rest if tool not in named]
     if not (rest and message.text):
         return named
-    return named + (await best_tools(context, rest, [message.text[:_QUERY_CHARS]], _MOST))[0]
+    return named + (await best_tools(context, rest, [message.text[:_QUERY_CHARS]], _MOST, _SECONDS))[0]
 
 
 def with_offers(log: Transcript) -> tuple[list[Message], tuple[ToolSpec, ...]]:

@@ -74,6 +74,19 @@ class Results(Struct, frozen=True):
     """How to make search better. It is given once, and to the owner alone."""
 
 
+class Related(Struct, frozen=True):
+    """What bears on a message. A score is 0 for what only just does."""
+
+    hits: list[tuple[Hit, float]] = []
+    """Facts and passages of the vault."""
+    memories: dict[int, float] = {}
+    """By their places among those that the caller brought."""
+    guides: dict[int, float] = {}
+    """The message's cosine with each guide that has a vector, however small that is."""
+    whole: bool = False
+    """Whether every memory that was brought had its vector."""
+
+
 class LayerStats(Struct, frozen=True):
     items: int
     """Messages, entries, facts or passages."""
@@ -85,10 +98,15 @@ class IndexStats(Struct, frozen=True):
     layers: dict[Layer, LayerStats]
     bytes: int
     embeddings: bool
+    pending: int = 0
+    """Items that are found by their words alone, until they have their vectors."""
 
 
 class Search(Protocol):
-    """Every call first brings the index up to date, and tells `emit` how far it is if that takes long."""
+    """Every call first brings the index up to date, and tells `emit` how far it is if that takes long.
+
+    That is, its words. Vectors are made for under a second, and the rest in the background or by `encode`.
+    """
 
     async def find(
         self, queries: Sequence[Query], grant: Grant, notes: Sequence[NoteEntry] = (), emit: Emit = discard
@@ -97,12 +115,39 @@ class Search(Protocol):
 
     @open_to_workers
     async def rank(
-        self, queries: Sequence[str], texts: Sequence[str], limit: int, fitting: bool = False
+        self,
+        queries: Sequence[str],
+        texts: Sequence[str],
+        limit: int,
+        fitting: bool = False,
+        seconds: float = 30,
     ) -> list[list[int]]:
-        """For each query, the places of the best of these short texts. The index is not used.
+        """For each query, the places of the best of these short texts.
 
-        With `fitting`, only of those that are about what it asks, as their first lines chiefly tell.
+        With `fitting`, only of those that are about what it asks. If the texts' vectors cannot all be made
+        within `seconds`, words alone decide this time.
         """
+
+    async def compare(self, queries: Sequence[str], texts: Sequence[str]) -> list[list[float]] | None:
+        """For each query, its cosine with each text, in any language. None while the encoder is absent.
+
+        Unrelated texts have about 0, texts on one subject 0.3 or more, and rewordings 0.7 or more. So do
+        claims that contradict each other: a cosine finds what is worth reading, and decides nothing.
+        """
+
+    async def relate(
+        self, message: str, grant: Grant, memories: Sequence[str] = (), guides: Sequence[str] = ()
+    ) -> Related:
+        """What bears on a message, of these texts and of the facts and passages that the grant may read.
+
+        It answers within a second, with nothing if it must.
+        """
+
+    async def encode(self, emit: Emit = discard) -> None:
+        """Makes every missing vector, while other calls go on. It does nothing while the encoder is absent."""
+
+    async def encode_if_behind(self) -> None:
+        """`encode`, if anything was said or learned since the last time. Otherwise it starts no process."""
 
     async def refresh(self, rebuild: bool = False, emit: Emit = discard) -> None:
         """Indexes what is new, or with `rebuild` everything again."""

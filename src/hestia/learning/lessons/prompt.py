@@ -8,6 +8,7 @@ from hestia.core.labels import PRIVATE
 from hestia.core.ports.lessons import LessonRecord
 from hestia.learning.lessons.files import HOT_CHARS, HOT_LINES, Lesson, Tier, fitting, read
 from hestia.lib.words import NEGATIONS, words
+from hestia.memory.travel import Candidate, Offer
 
 WARM_CHARS = 800
 _SMALL_CHARS = 300
@@ -36,27 +37,39 @@ async def lessons(context: Context, small: bool) -> str:
     return _block(context, "# Lessons from earlier work", kept[::-1])
 
 
-async def lessons_for(context: Context, message: str) -> str:
+async def lessons_for(context: Context, message: str) -> Offer:
     """It also counts the uses that move lessons between tiers."""
     if not (found := await _own(context, "hot", "warm")):
-        return ""
-    said = words(message[:4000])
+        return Offer()
+    said, store = words(message), context.app.store.lessons
     score = {lesson: points for lesson in found if (points := _score(lesson, said))}
     folders = [words(part) for part in _own_parts(context.folder)]
     here = [x for x in found if x.topic.lower().startswith("projects/") and words(x.subject) in folders]
     matches = list(dict.fromkeys([*sorted(score, key=lambda lesson: -score[lesson]), *here[::-1]]))
-    warm = fitting([x for x in matches if x.tier == "warm"], context.cap(WARM_CHARS, 16_000))
-    if matches:
-        store, now = context.app.store.lessons, context.app.clock.now()
-        records, today = await store.records(), now.astimezone(context.app.config.zone).toordinal()
-        used = []
-        for lesson in matches:
+    warm = {x: Candidate(x.line.removeprefix("- "), x.line) for x in found if x.tier == "warm"}
+
+    async def taken(chosen: list[Candidate]) -> None:
+        sent = [lesson for lesson, one in warm.items() if one in chosen]
+        if not (matches or sent):
+            return
+        records, now = await store.records(), context.app.clock.now()
+        today, used = now.astimezone(context.app.config.zone).toordinal(), []
+        for lesson in dict.fromkeys([*matches, *sent]):
             days = records[lesson.id].days if lesson.id in records else ()
             # Its folder keeps a lesson fresh, but is no reason to load it everywhere else.
-            counts = lesson in score and today not in days and (lesson.tier == "hot" or lesson in warm)
+            matched = lesson in score or lesson not in here
+            counts = matched and today not in days and (lesson.tier == "hot" or lesson in sent)
             used.append(LessonRecord(lesson.id, now, (*days[-6:], today) if counts else days))
         await store.save(used)
-    return _block(context, "[Lessons that may apply]", warm)
+
+    return Offer(
+        title="[Lessons that may apply]",
+        room=context.cap(WARM_CHARS, 16_000),
+        worded=[warm[lesson] for lesson in matches if lesson in warm],
+        guides=list(warm.values()),
+        stored=bool(warm),
+        taken=taken,
+    )
 
 
 def _own_parts(folder: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which facts bear on a message, by keywords alone, so that a turn never waits for an embedder."""
+"""Which facts bear on a message, by their words, and what they offer to travel with it."""
 
 import re
 from collections.abc import Mapping
@@ -6,13 +6,16 @@ from datetime import datetime
 
 from hestia.app.actions import Context
 from hestia.core.facts import Fact
+from hestia.core.ports.search import Hit
 from hestia.lib.words import words
 from hestia.memory.facts.add import all_names, capitalised, found_by
 from hestia.memory.facts.entities import opens_with
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.facts.trust import USABLE, trust
+from hestia.memory.travel import Candidate, Offer
 
 MOST = 5
+"""Of those that match by their words."""
 
 
 def asked_words(question: str, aliases: Mapping[str, str]) -> frozenset[str]:
@@ -41,18 +44,29 @@ async def matching(
     return best if as_of else await without_retracted(context, best)
 
 
-async def facts_for_turn(context: Context, message: str) -> str:
-    """What travels with a message: a few trusted facts within a fixed budget, or nothing."""
-    room, now = context.app.config.settings.facts.char_limit, context.app.clock.now()
-    chosen: dict[int, str] = {}
-    for fact in await matching(context, message, strong=True):
-        line = (
-            f"- {fact.text} (fact {fact.id}, {fact.confirmed.astimezone(context.app.config.zone):%Y-%m-%d})"
-        )
-        if not fact.label.marked and trust(fact, now) >= USABLE and len(line) < room and len(chosen) < MOST:
-            chosen[fact.id], room = line, room - len(line) - 1
-            context.mark(fact.label)
-    if not chosen:
-        return ""
-    await context.app.store.facts.used(list(chosen))
-    return "\n".join(["[From memory]", *chosen.values()])
+async def facts_for_turn(context: Context, message: str) -> Offer:
+    """The facts that hold now, are trusted, and have no outside text."""
+    facts, now = context.app.store.facts, context.app.clock.now()
+    ids: dict[Candidate, int] = {}
+
+    def candidate(fact: Fact) -> Candidate | None:
+        if fact.label.marked or trust(fact, now) < USABLE:
+            return None
+        about = "" if fact.subject == "owner" else f"about {fact.subject}, "
+        day = fact.confirmed.astimezone(context.app.config.zone)
+        one = Candidate(fact.text, f"- {fact.text} (fact {fact.id}, {about}{day:%Y-%m-%d})", fact.label)
+        ids[one] = fact.id
+        return one
+
+    async def of_hit(hit: Hit) -> Candidate | None:
+        fact = await facts.get(int(hit.ref.removeprefix("fact:"))) if hit.layer == "facts" else None
+        current = await without_retracted(context, [fact]) if fact and fact.held_at(None) else []
+        return candidate(current[0]) if current else None
+
+    async def taken(chosen: list[Candidate]) -> None:
+        if chosen:
+            await facts.used([ids[one] for one in chosen])
+
+    worded = list(filter(None, map(candidate, await matching(context, message, strong=True))))[:MOST]
+    room = context.app.config.settings.facts.char_limit
+    return Offer(room=room, worded=worded, of_hit=of_hit, stored=True, taken=taken)

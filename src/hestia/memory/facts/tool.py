@@ -7,14 +7,15 @@ from hestia.app.actions import MODEL, Context, about, action, also
 from hestia.app.arguments import example, require
 from hestia.core.grants import Effect
 from hestia.lib.errors import Refused
+from hestia.memory.travel import Offer
 
 Verb = Literal["add", "query", "list", "correct", "remove"]
 _SHOWN = 50
 
 
-async def facts_for(context: Context, message: str) -> str:
+async def facts_for(context: Context, message: str) -> Offer:
     if "facts" not in context.grant.reads or not (await context.app.store.facts.known()).revision:
-        return ""
+        return Offer()
     from hestia.memory.facts.matching import facts_for_turn
 
     return await facts_for_turn(context, message)

@@ -7,12 +7,11 @@ from msgspec import Struct
 from hestia.app.actions import Context
 from hestia.core.labels import PRIVATE
 from hestia.lib.words import words
-from hestia.memory.entries import NOTES
+from hestia.memory.entries import NOTES, unmarked
 from hestia.memory.facts.dates import next_time
 from hestia.memory.facts.events import event_of
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.notes import enabled
-from hestia.memory.sections import unmarked
 
 NEAR = timedelta(days=7)
 

@@ -13,10 +13,10 @@ from hestia.core.messages import Usage
 from hestia.lib import child_modules
 from hestia.lib.children import Child
 from hestia.lib.errors import HestiaError
+from hestia.lib.home import models_folder
 from hestia.memory.providers.kinds import MOST, Place, holds, messages
 from hestia.memory.providers.rest import Rest, polling
 from hestia.models.capabilities import is_local_network, price_at
-from hestia.models.embedded.machine import cache
 
 REQUIREMENT = "mem0ai>=2.2,<3"
 _PAGE = 100
@@ -26,7 +26,7 @@ _HELD_USD = 0.02
 
 def library() -> Path:
     """Mem0 and its many dependencies have a folder of their own, so their pins cannot move Hestia's."""
-    return cache().with_name("libraries") / f"mem0-{sys.implementation.cache_tag}"
+    return models_folder().with_name("libraries") / f"mem0-{sys.implementation.cache_tag}"
 
 
 class Library:

@@ -1,22 +1,9 @@
-"""How much this machine offers a model, within a container's limits, and where models are kept."""
+"""How much this machine offers a model, within a container's limits."""
 
 import math
 import os
 import sys
 from pathlib import Path
-
-
-def cache() -> Path:
-    """Shared by every home, since a model is large and holds nothing of the owner's."""
-    if chosen := os.environ.get("HESTIA_MODELS"):
-        return Path(chosen).expanduser().resolve()
-    if sys.platform == "win32":
-        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
-    else:
-        base = os.environ.get("XDG_CACHE_HOME") or (
-            "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-        )
-    return Path(base).expanduser().resolve() / "hestia" / "models"
 
 
 def cores() -> int:

@@ -14,6 +14,7 @@ from hestia.core.stream import Emit, Notice
 from hestia.lib import child_modules
 from hestia.lib.children import Child
 from hestia.lib.errors import HestiaError, ModelError
+from hestia.lib.home import models_folder
 from hestia.models.capabilities import Capabilities, stated
 from hestia.models.embedded import machine, packages
 from hestia.models.embedded.prefix import PrefixCache, states_folder
@@ -245,6 +246,6 @@ def _without_images(message: Message) -> Message:
 def _disk_error(error: OSError) -> ModelError:
     return ModelError(
         "setup",
-        f"The embedded model could not be set up ({error.filename or machine.cache()}: {error.strerror})."
+        f"The embedded model could not be set up ({error.filename or models_folder()}: {error.strerror})."
         " Free some disk space, or point HESTIA_MODELS at a folder that can be written. A download resumes.",
     )

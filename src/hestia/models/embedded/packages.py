@@ -17,9 +17,9 @@ from hestia.lib import child_modules
 from hestia.lib.children import Child
 from hestia.lib.errors import ModelError
 from hestia.lib.extras import installer
+from hestia.lib.home import models_folder
 from hestia.lib.masks import keyless_environment
 from hestia.lib.programs import run_installer
-from hestia.models.embedded import machine
 from hestia.models.embedded.sharing import alone
 
 ENGINE = ("xllamacpp>=2026.10",)
@@ -56,7 +56,7 @@ def _names(requirements: tuple[str, ...]) -> list[str]:
 
 def _folder(requirements: tuple[str, ...]) -> Path:
     tag = f"{requirements[0].replace('>=', '-')}-{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
-    return machine.cache() / "packages" / tag
+    return models_folder() / "packages" / tag
 
 
 def child_with(folders: list[Path], module: str, log: Path) -> Child:

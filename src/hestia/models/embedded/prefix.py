@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from hestia.core.messages import Request, UserMessage
 from hestia.core.stream import Emit, Notice
+from hestia.lib.home import models_folder
 from hestia.models.chat_request import chat_body
-from hestia.models.embedded import machine
 from hestia.models.endpoints import Endpoint
 from hestia.models.replay import Addressee
 from hestia.models.transport import Transport
@@ -28,7 +28,7 @@ _END = "END-OF-THE-PREFIX"
 
 def states_folder() -> str:
     """As the engine takes it. Empty if the cache cannot be written, and then no state is kept."""
-    folder = machine.cache() / "states"
+    folder = models_folder() / "states"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

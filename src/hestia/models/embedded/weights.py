@@ -9,7 +9,8 @@ from pathlib import Path
 from hestia.core.stream import Emit, Notice
 from hestia.lib import child_modules
 from hestia.lib.errors import HestiaError, ModelError
-from hestia.models.embedded import machine, packages
+from hestia.lib.home import models_folder
+from hestia.models.embedded import packages
 from hestia.models.embedded.sharing import alone
 from hestia.models.embedded.tiers import ModelTier, Unavailable
 
@@ -18,7 +19,7 @@ SPARE_BYTES = 200 * 2**20
 
 
 def place(tier: ModelTier) -> Path:
-    return machine.cache() / f"{tier.name}-{tier.revision[:8]}.gguf"
+    return models_folder() / f"{tier.name}-{tier.revision[:8]}.gguf"
 
 
 def template_of(tier: ModelTier) -> str:
@@ -52,8 +53,8 @@ async def _make(source: ModelTier, target: Path, logs: Path, emit: Emit) -> None
     work = target.with_suffix(".partial")
     work.mkdir(exist_ok=True)
     try:
-        _check_room(source, work)
-        await _download(source, work, emit)
+        check_room(source, work)
+        await download(source, work, emit)
         made = await _convert(source, work, logs, emit) if source.converted else work / source.files[0].name
         made.replace(target)
     finally:
@@ -65,7 +66,7 @@ def _held(work: Path) -> int:
     return sum(path.stat().st_size for path in work.iterdir())
 
 
-def _check_room(tier: ModelTier, work: Path) -> None:
+def check_room(tier: ModelTier, work: Path) -> None:
     needed = int(tier.size * (1.55 if tier.converted else 1)) - _held(work) + SPARE_BYTES
     if (free := shutil.disk_usage(work).free) < needed:
         raise Unavailable(
@@ -74,7 +75,7 @@ def _check_room(tier: ModelTier, work: Path) -> None:
         )
 
 
-async def _download(tier: ModelTier, work: Path, emit: Emit) -> None:
+async def download(tier: ModelTier, work: Path, emit: Emit) -> None:
     from hestia.models.embedded.download import Hub
 
     show, before = progress_bar(f"Downloading {tier.name} ({spell_size(tier.size)})", emit), 0

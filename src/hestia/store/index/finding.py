@@ -1,15 +1,24 @@
 """Answers a search: which scopes the grant may read, and the hits that the ranker's items stand for."""
 
+import heapq
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from hestia.core.grants import Grant
 from hestia.core.labels import OWNER, PRIVATE, Label
-from hestia.core.ports.search import Hit, Query
+from hestia.core.ports.search import Hit, Query, Related
 from hestia.store.database import moment
-from hestia.store.index.ranking import Candidate, Ranking
+from hestia.store.index import relevance
+from hestia.store.index.ranking import Candidate, Ranking, candidates
 from hestia.store.index.sources import Record
-from hestia.store.index.tables import Index, Scope
-from hestia.store.index.wire import SCOPE_SHIFT, Find, Order
+from hestia.store.index.tables import LISTED, Index, Scope
+from hestia.store.index.wire import SCOPE_SHIFT, Find, Order, Relate
+
+if TYPE_CHECKING:
+    from hestia.store.index.meaning import Meaning
+
+_RELATED = 30
 
 
 def readable(scope: Scope, order: Order, grant: Grant) -> bool:
@@ -30,7 +39,10 @@ def readable(scope: Scope, order: Order, grant: Grant) -> bool:
 
 
 class Finder:
-    def __init__(self, index: Index, record: Record, order: Order, find: Find) -> None:
+    def __init__(
+        self, index: Index, record: Record, order: Order, find: Find, meaning: "Meaning | None"
+    ) -> None:
+        self._meaning = meaning
         self._index, self._record, self._order = index, record, order
         self._scopes = {id: s for id, s in index.scopes().items() if readable(s, order, find.grant)}
         self._readers = find.grant.readers
@@ -43,13 +55,42 @@ class Finder:
         found: list[Candidate] = []
         reports: list[Candidate] = []
         if rest := [id for id in layers if id not in jobs]:
-            found = Ranking(self._index, query, rest).best()
+            found = Ranking(self._index, query, rest, self._meaning).best()
         if jobs:
-            reports = Ranking(self._index, query, jobs).best()
+            reports = Ranking(self._index, query, jobs, self._meaning).best()
         # Job output comes last, so that a daily report buries nothing. It keeps a fifth of the places,
         # so that it is not buried either.
         room = max(query.limit - len(found), min(len([r for r in reports if r.words]), query.limit // 5))
         return [hit for item in found[: query.limit - room] + reports[:room] if (hit := self._hit(item))]
+
+    def related(self, relate: Relate) -> Related:
+        """The vault's `core/` is left out, since the prompt has it."""
+        index, meaning, until = self._index, self._meaning, self._order.until
+        vault = [id for id, scope in self._scopes.items() if scope.layer == "vault" and not scope.part]
+        facts = [id for id, scope in self._scopes.items() if scope.layer == "facts"]
+        scores, memories, guides = relevance.by_words(index, relate.message, vault), {}, {}
+        whole = False
+        if meaning:
+            asked = meaning.encoder.pieces(relate.message)
+            brought = dict(enumerate(meaning.brought(index, relate.guides, until)))
+            known = {at: vector for at, vector in brought.items() if vector}
+            guides = dict(zip(known, meaning.compare(asked, list(known.values())), strict=True))
+            known = {at: v for at, v in enumerate(meaning.brought(index, relate.memories, until)) if v}
+            whole = len(known) == len(relate.memories)
+            meaning.fill(index, self._record, until, messages=False)
+            stored = index.vectors(meaning.nearest(index, asked, [*vault, *facts], None, relevance.POOL))
+            keys = [*known, *stored]
+            bearing = relevance.by_meaning(meaning.encoder, asked, [*known.values(), *stored.values()])
+            memories = {keys[at]: score for at, score in bearing.items() if at < len(known)}
+            for at, score in bearing.items():
+                if at >= len(known):
+                    scores[keys[at]] = scores.get(keys[at], 0) + score
+        best = candidates(
+            index, f"items i WHERE id IN {LISTED}", heapq.nlargest(_RELATED, scores, scores.__getitem__)
+        )
+        return Related(
+            [(hit, scores[item.id]) for item in best if (hit := self._hit(item))], memories, guides, whole
+        )
 
     def _hit(self, item: Candidate) -> Hit | None:
         """None if it was erased a moment ago."""

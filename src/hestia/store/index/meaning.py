@@ -1,137 +1,102 @@
-"""Static embeddings: a word's vector is the sum of its pieces' rows in WordLlama's table.
+"""The index's vectors: making those that are missing, and finding the nearest.
 
-The table is mapped from the `wordllama` package's own file, and that package is never imported. An item keeps
-three things: its vector, the sum of its words'; that vector's signs, a sketch that is enough to pick the
-items worth a closer look; and the pieces of its first words, to compare them one by one with a question's.
+An item is found by its words as soon as it is added, and waits in `pending` for its vector. The signs of that
+vector are its sketch, which is enough to pick the items worth a closer look.
 """
 
-import json
-import re
+import hashlib
+import time
 from collections.abc import Collection, Sequence
-from functools import cached_property, lru_cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import CompiledTokenizer, Tokenizer
 
+from hestia.encoder.network import WIDTH, Vectors
+from hestia.encoder.vectors import Encoder, likeness, pack, unpack
+from hestia.store.database import as_json
+from hestia.store.index.sources import Record, text_of
+from hestia.store.index.tables import LISTED, Index
 from hestia.store.index.wire import SCOPE_SHIFT
-from hestia.store.index.words import COMMON
 
-Vector = NDArray[np.float32]
-
-_WIDTH = 256
-_READ = 4000
-"""Characters of a text that count. The mean of more is near to everything."""
-_WORDS_KEPT = 64
-_WORD = re.compile(r"[^\W_]{1,40}")
-_SKETCH = np.dtype([("id", "<i8"), ("signs", "<u8", (_WIDTH // 64,))])
-# A row of the table, whose top bit marks the start of a word; and one over the length of that word's vector.
-_PIECE = np.dtype([("row", "<u2"), ("scale", "<f2")])
-_START = 1 << 15
+_SKETCH = np.dtype([("id", "<i8"), ("signs", "<u8", (WIDTH // 64,))])
+_BROUGHT_KEPT = 20_000
+_BATCH = 200
+_SAMPLE = 1000
+_FEW = 50
+"""The mean of fewer vectors than this says little about what they have in common, and counts for less."""
 
 
-class Likeness(NamedTuple):
-    whole: float
-    """The cosine of the item with the question."""
-    by_word: float
-    """The cosine of each of the question's words with the item's nearest, averaged by their weights."""
+def _signs(pieces: Vectors) -> NDArray[np.uint64]:
+    return np.packbits(pieces.sum(axis=0) > 0).view("<u8")
 
 
-class Sketches(Protocol):
-    """The index, as far as it holds the vectors' signs."""
-
-    def get(self, key: str, /) -> Any: ...
-
-    def rows(self, sql: str, /) -> Any: ...
+def _key(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-class Embedder:
-    name = "wordllama/l2_supercat_256, with words"
-
-    def __init__(self) -> None:
-        spec = find_spec("wordllama")
-        folder = Path(spec.origin).parent if spec and spec.origin else None
-        if folder is None or not (folder / "weights/l2_supercat_256.safetensors").is_file():
-            raise ImportError("wordllama's weights are not installed")
-        self._folder = folder
-        self._word = lru_cache(30_000)(self._read_word)
+class Meaning:
+    def __init__(self, folder: Path) -> None:
+        self.encoder = Encoder(folder)
+        self.waiting: dict[str, str] = {}
+        """Texts that callers brought, and for which there was no time, by their digests."""
+        self._common: dict[frozenset[int], Vectors] = {}
         self._revision: bytes | None = None
         self._ids: NDArray[np.int64] = np.empty(0, np.int64)
-        self._signs: NDArray[np.uint64] = np.empty((_WIDTH // 64, 0), np.uint64)
+        self._signs: NDArray[np.uint64] = np.empty((WIDTH // 64, 0), np.uint64)
 
-    @cached_property
-    def _table(self) -> NDArray[np.float16]:
-        path = self._folder / "weights/l2_supercat_256.safetensors"
-        with path.open("rb") as file:
-            size = int.from_bytes(file.read(8), "little")
-            tensor = json.loads(file.read(size))["embedding.weight"]
-        offset = 8 + size + tensor["data_offsets"][0]
-        return np.asarray(np.memmap(path, "<f2", "r", offset, tuple(tensor["shape"])))
+    def fill(self, index: Index, record: Record, until: float, messages: bool = True) -> None:
+        """Makes vectors up to that time: first for facts and files, then for messages, and the newest first."""
+        self._fill_brought(index, list(self.waiting), until)
+        sql = "SELECT id FROM pending WHERE message <= ? ORDER BY message, time DESC LIMIT ?"
+        while time.time() < until and (ids := index.rows(sql, messages, _BATCH)):
+            made = {}
+            for (id,) in ids:
+                if time.time() >= until:
+                    break
+                pieces = self.encoder.pieces(text_of(index, record, id))
+                made[id] = pack(pieces), np.array((id, _signs(pieces)), _SKETCH).tobytes()
+            with index.db:
+                index.add_vectors(made)
 
-    @cached_property
-    def _tokenizer(self) -> CompiledTokenizer:
-        return Tokenizer.from_file(self._folder / "tokenizers/l2_supercat_tokenizer_config.json").compile()
+    def brought(self, index: Index, texts: Sequence[str], until: float) -> list[bytes | None]:
+        """The vectors of texts that the index does not hold. None for one that was not made by that time."""
+        keys = list(map(_key, texts))
+        known = dict(index.rows(f"SELECT key, data FROM brought WHERE key IN {LISTED}", as_json(keys)))
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+        self.waiting |= missing
+        known |= self._fill_brought(index, list(missing), until)
+        return list(map(known.get, keys))
 
-    def _read_word(self, word: str) -> tuple[Vector, bytes]:
-        rows = self._tokenizer.encode(word, add_special_tokens=False).ids
-        vector: Vector = self._table[rows].sum(axis=0, dtype=np.float32)
-        scale = 1 / max(float(np.linalg.norm(vector)), 0.01)
-        pieces = [(row | _START if at == 0 else row, scale) for at, row in enumerate(rows)]
-        return vector, np.array(pieces, _PIECE).tobytes()
+    def _fill_brought(self, index: Index, keys: list[str], until: float) -> dict[str, bytes]:
+        made = {key: pack(self.encoder.pieces(self.waiting.pop(key))) for key in keys if time.time() < until}
+        if made:
+            with index.db:
+                index.db.executemany("INSERT OR REPLACE INTO brought VALUES (?, ?)", made.items())
+                index.rows("DELETE FROM brought WHERE rowid <= last_insert_rowid() - ?", _BROUGHT_KEPT)
+        return made
 
-    def _read(self, text: str) -> tuple[Vector, bytes]:
-        found = [word for word in _WORD.findall(text[:_READ].lower()) if word not in COMMON] or ["it"]
-        vectors, pieces = zip(*map(self._word, found), strict=True)
-        total: Vector = np.add.reduce(vectors)
-        total /= np.sqrt(total @ total + 1e-9)
-        return total, b"".join(list(dict.fromkeys(pieces))[:_WORDS_KEPT])
+    def compare(self, asked: Vectors, stored: Sequence[bytes], common: Vectors | None = None) -> list[float]:
+        return list(likeness(asked, stored, common).tolist())
 
-    def embed(self, text: str) -> Vector:
-        return self._read(text)[0]
+    def common(self, index: Index, scopes: Collection[int]) -> Vectors:
+        """The mean of these scopes' vectors: a person's tone and usual subjects, which tell no two items apart."""
+        self._load(index)
+        if (key := frozenset(scopes)) not in self._common:
+            ids = self._ids[np.isin(self._scopes, list(scopes))]
+            sample = index.vectors(ids[:: len(ids) // _SAMPLE + 1].tolist())
+            pieces = unpack(b"".join(vector[:WIDTH] for vector in sample.values()))
+            self._common[key] = pieces.sum(axis=0) / (len(pieces) + _FEW)
+        return self._common[key]
 
-    def pack(self, ids: Sequence[int], texts: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
-        """Each text's vector with its pieces, and its sketch, as they are stored."""
-        read = [self._read(text) for text in texts]
-        vectors = np.stack([vector for vector, _ in read])
-        scaled = np.rint(vectors * 127 / np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-6))
-        sketches = np.zeros(len(ids), _SKETCH)
-        sketches["id"], sketches["signs"] = ids, np.packbits(vectors > 0, axis=1).view("<u8")
-        stored = [
-            row.tobytes() + pieces for row, (_, pieces) in zip(scaled.astype(np.int8), read, strict=True)
-        ]
-        return stored, [row.tobytes() for row in sketches]
-
-    def compare(self, weights: dict[str, float], stored: Sequence[bytes]) -> list[Likeness]:
-        """How like each stored item is to a question, given as its words and their weights."""
-        if not stored:
-            return []
-        vectors = np.frombuffer(b"".join(s[:_WIDTH] for s in stored), np.int8).reshape(-1, _WIDTH)
-        vectors = vectors.astype(np.float32)
-        whole = vectors @ self.embed(" ".join(weights)) / np.maximum(np.linalg.norm(vectors, axis=1), 1)
-        pieces = np.frombuffer(b"".join(s[_WIDTH:] for s in stored), _PIECE)
-        word_starts = np.flatnonzero(pieces["row"] >= _START)
-        sizes = np.array([(len(s) - _WIDTH) // _PIECE.itemsize for s in stored])
-        item_starts = np.searchsorted(word_starts, np.cumsum(sizes) - sizes)
-        rows, places = np.unique(pieces["row"] % _START, return_inverse=True)
-        dots = self._table[rows].astype(np.float32) @ np.stack([self.embed(word) for word in weights]).T
-        scales = pieces["scale"][word_starts].astype(np.float32)
-        cosines = np.add.reduceat(dots[places], word_starts) * scales[:, None]
-        shares = np.array(list(weights.values())) / sum(weights.values())
-        by_word = np.maximum.reduceat(cosines, item_starts).clip(0) @ shares
-        return list(map(Likeness, whole.clip(0).tolist(), by_word.tolist()))
+    def like(self, stored: bytes) -> Vectors:
+        """A stored item as a question."""
+        return unpack(stored)
 
     def nearest(
-        self,
-        index: Sketches,
-        vector: Vector,
-        scopes: Collection[int],
-        among: Collection[int] | None,
-        count: int,
+        self, index: Index, asked: Vectors, scopes: Collection[int], among: Collection[int] | None, count: int
     ) -> list[int]:
-        """The items of these scopes, and `among` these if given, whose sketches are most like the vector's."""
+        """The items of these scopes, and `among` these if given, whose sketches are most like the question's."""
         self._load(index)
         wanted = np.zeros(len(self._ids), bool)
         for scope in scopes:
@@ -139,15 +104,15 @@ class Embedder:
         if among is not None:
             wanted &= np.isin(self._ids, np.fromiter(among, np.int64, len(among)))
         distance = np.zeros(len(self._ids), np.uint16)
-        for column, signs in zip(self._signs, np.packbits(vector > 0).view("<u8"), strict=True):
+        for column, signs in zip(self._signs, _signs(asked), strict=True):
             distance += np.bitwise_count(column ^ signs)
         ids, distance = self._ids[wanted], distance[wanted]
         return list((ids if len(ids) <= count else ids[np.argpartition(distance, count)[:count]]).tolist())
 
-    def _load(self, index: Sketches) -> None:
+    def _load(self, index: Index) -> None:
         if (revision := index.get("revision") or b"") != self._revision:
             data = b"".join(data for (data,) in index.rows("SELECT data FROM sketches"))
             sketches = np.frombuffer(data, _SKETCH)
             self._ids, self._signs = sketches["id"].copy(), sketches["signs"].T.copy()
             self._scopes = (self._ids >> SCOPE_SHIFT).astype(np.int32)
-            self._revision = revision
+            self._revision, self._common = revision, {}

@@ -39,13 +39,15 @@ class Question(Struct, frozen=True):
     wants: int
     """The traits that an answer would have."""
     about_talk: bool
+    gist: str
+    """What its vector is made from: its words as typed, without the time and the speakers."""
 
 
 def read(query: Query, speakers: Iterable[str]) -> Question:
-    whole = text = query.text.lower()
+    whole, gist = query.text.lower(), query.text
     for period in query.periods:
-        text = text.replace(period.phrase.lower(), " ")
-    typed = words.tokens(text)
+        gist = re.sub(re.escape(period.phrase), "", gist, flags=re.I)
+    typed = words.tokens(gist.lower())
     if query.periods and words.only_asks(typed):
         typed = []
     said = {word for word, _ in typed} - words.COMMON
@@ -58,8 +60,10 @@ def read(query: Query, speakers: Iterable[str]) -> Question:
     terms += [Term(period.phrase, (period.phrase,), subject=False) for period in query.periods]
     role = "assistant" if _ASSISTANT.search(whole) else "user" if _OWNER.search(whole) else ""
     about = frozenset(speaker for speaker, found in names.items() if found)
+    for name in named:  # The speaker is a signal of its own, and a name would outweigh the subject.
+        gist = re.sub(rf"\b{re.escape(name)}\b", "X", gist, flags=re.I)
     wants = (words.DATED if _WHEN.search(whole) else 0) | (words.NAMES if _WHO.search(whole) else 0)
-    return Question(terms, about, role, wants, bool(_TALK.search(whole)))
+    return Question(terms, about, role, wants, bool(_TALK.search(whole)), gist)
 
 
 def _terms(typed: list[tuple[str, str]], names: set[str]) -> list[Term]:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -12,19 +13,23 @@ from hestia.store.index.tables import LISTED, SIZE_BITS, Index, length_of
 from hestia.store.index.wire import SCOPE_SHIFT
 from hestia.store.index.words import ASKS, DATED, PERSONAL
 
-# An item's own match is the sum of three things.
-WORDS = 0.2
-"""BM25, where the best item has 1. Most of what words are worth comes through LEAD_UP and SURROUNDINGS."""
-MEANING = 0.5
-WORD_MEANING = 1.0
-"""The cosine with the question as a whole, and word by word."""
+if TYPE_CHECKING:
+    from hestia.store.index.meaning import Meaning
+
+# An item's own match is the sum of two things.
+WORDS = 0.5
+"""BM25, where the best item has 1. More of what words are worth comes through LEAD_UP and SURROUNDINGS."""
+MEANING = 2.0
+"""The cosine with the question, apart from what all the items have in common."""
+STAND_IN = 0.2
+"""What words count for besides, in an item that has no vector."""
 
 # Its context. A question's terms are often spread over a few messages, and each term counts once.
 LEAD_UP = 0.5
 SURROUNDINGS = 0.5
 THREAD = 0.3
 """For the terms in it and the two items before; in it and two to each side; in its session or file."""
-NEIGHBOURS = {-2: 0.2, -1: 0.1, 1: 0.2, 2: 0.1}
+NEIGHBOURS = {-2: 0.2, -1: 0.1, 1: 0.3, 2: 0.1}
 ANSWER = 0.2
 """Shares of the own match of the items so many places away, and more if the one just before asks."""
 
@@ -32,7 +37,7 @@ ANSWER = 0.2
 SPEAKER = 1.0
 ROLE = 1.5
 """For being said by the person whom the question names, or by its "I" or "you"."""
-OWNER = 0.5
+OWNER = 1.0
 """For being the owner's, when the question does not say whose words it wants."""
 PERIOD = 2.0
 """For lying in the time that the question names."""
@@ -46,14 +51,14 @@ TIME_WORDS = 0.1
 NO_EXTRAS = 0.6
 """A note or a passage is not talk and needs no neighbours, so it gets this share of its own match again."""
 
-RELATED = 0.35
+RELATED = 0.3
 """The cosine from which an item with none of the words is a hit."""
 CANDIDATES = 150
 SEEDS = 50
 """How many items are looked at for their words, and for their meaning; and how many lend to neighbours."""
 
 _DAY = 86_400_000_000
-_COLUMNS = "i.id, i.thread, i.place, i.origin, i.time, i.role, i.speaker, i.traits, i.vector"
+_COLUMNS = "i.id, i.thread, i.place, i.origin, i.time, i.role, i.speaker, i.traits"
 
 
 class Candidate(Struct, gc=False):
@@ -65,18 +70,23 @@ class Candidate(Struct, gc=False):
     role: str
     speaker: str
     traits: int
-    vector: bytes | None
     words: float = 0
     meaning: float = 0
     match: float = 0
     circumstance: float = 0
 
 
+def candidates(index: Index, source: str, ids: list[int]) -> list[Candidate]:
+    return [Candidate(*row) for row in index.rows(f"SELECT {_COLUMNS} FROM {source}", as_json(ids))]
+
+
 class Ranking:
     """One query over some scopes."""
 
-    def __init__(self, index: Index, query: Query, scopes: Collection[int]) -> None:
-        self.index, self.query, self.scopes = index, query, scopes
+    def __init__(
+        self, index: Index, query: Query, scopes: Collection[int], meaning: "Meaning | None"
+    ) -> None:
+        self.index, self.query, self.scopes, self.meaning = index, query, scopes, meaning
         speakers = index.rows(f"SELECT name FROM speakers WHERE scope IN {LISTED}", as_json(list(scopes)))
         self.question = question.read(query, (name for (name,) in speakers))
         self.spans = [(stamp(p.start) or 0, stamp(p.end) or 0, p.relative) for p in query.periods]
@@ -87,11 +97,11 @@ class Ranking:
         self.among = self._between(*self.bounds) if query.since or query.until else None
         matches = matching.score_terms(index, self.question.terms, scopes, self.among)
         self.terms = [match.scores for match in matches]
-        # The embeddings are English. To them all numbers are alike, and so are all words of another script.
-        subjects = (match for match in matches if match.term.subject)
-        self.gist = {
-            m.term.typed: m.rarity for m in subjects if m.term.typed.isascii() and m.term.typed.isalpha()
-        }
+        # To the encoder, all numbers are alike.
+        has_subject = any(term.subject and not term.typed.isdecimal() for term in self.question.terms)
+        self.asked = (
+            meaning.encoder.pieces(self.question.gist) if meaning and has_subject and matches else None
+        )
         self.subjects = [match.scores for match in matches if match.term.subject or match.term.name]
         self.words: dict[int, float] = {}
         for term in self.terms:
@@ -154,29 +164,29 @@ class Ranking:
         holders = self.words.keys() if among is None else self.words.keys() & among
         # Newest first, since the first of equals is the one that stays.
         ids = heapq.nlargest(count, sorted(holders, reverse=True), key=self.words.__getitem__)
-        if (embedder := self.index.embedder) and self.gist:
-            ids += embedder.nearest(
-                self.index, embedder.embed(" ".join(self.gist)), self.scopes, among, count
-            )
+        if self.meaning and self.asked is not None:
+            ids += self.meaning.nearest(self.index, self.asked, self.scopes, among, count)
         self._load(f"items i WHERE id IN {LISTED}", ids)
 
     def _load(self, source: str, ids: list[int]) -> None:
-        rows = self.index.rows(f"SELECT {_COLUMNS} FROM {source}", as_json(ids))
         new = {
-            row[0]: Candidate(*row)
-            for row in rows
-            if row[0] not in self.found
-            and row[1] != self.query.skip
-            and (self.among is None or row[0] in self.among)
+            item.id: item
+            for item in candidates(self.index, source, ids)
+            if item.id not in self.found
+            and item.thread != self.query.skip
+            and (self.among is None or item.id in self.among)
         }
         for id, item in new.items():
             item.words = self.words.get(id, 0) / self.best_words
-            item.match = (WORDS + WORD_MEANING / 2) * item.words  # Without embeddings, words stand in.
-        if self.index.embedder and self.gist:
-            likenesses = self.index.embedder.compare(self.gist, [item.vector or b"" for item in new.values()])
-            for item, like in zip(new.values(), likenesses, strict=True):
-                item.meaning = like.whole
-                item.match = WORDS * item.words + MEANING * like.whole + WORD_MEANING * like.by_word
+            item.match = (WORDS + STAND_IN) * item.words
+        if self.meaning and self.asked is not None:
+            vectors = self.index.vectors(new)
+            stored, common = list(vectors.values()), self.meaning.common(self.index, self.scopes)
+            cosines = self.meaning.compare(self.asked, stored)
+            distinct = self.meaning.compare(self.asked, stored, common)
+            for id, cosine, apart in zip(vectors, cosines, distinct, strict=True):
+                new[id].meaning = cosine
+                new[id].match = WORDS * new[id].words + MEANING * apart
         for item in new.values():
             item.circumstance = self._circumstance(item)
         self.found |= new

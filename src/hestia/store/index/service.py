@@ -1,15 +1,19 @@
 """Carries out one order at a time on the index, and starts the index again when it is damaged or outdated."""
 
+import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import apsw
+from msgspec.structs import replace
 
 from hestia.core.grants import FULL
 from hestia.core.ports.search import LAYERS, IndexStats, Layer, LayerStats, Results, SkippedFile
+from hestia.encoder.files import has_runtime
 from hestia.lib.disk import free_bytes
 from hestia.lib.encoding import assume
 from hestia.lib.errors import StorageError, explain
@@ -17,49 +21,78 @@ from hestia.lib.lock import Lock
 from hestia.store.database import as_json, moment, stamp
 from hestia.store.index import sources
 from hestia.store.index.finding import Finder, readable
-from hestia.store.index.shortlist import Shortlist
+from hestia.store.index.shortlist import Shortlist, prose, readings
 from hestia.store.index.sources import Record
 from hestia.store.index.tables import LISTED, Index, Outdated
-from hestia.store.index.wire import Done, Erase, Find, Measure, Order, Progress, Rank, Refresh
+from hestia.store.index.wire import (
+    Compare,
+    Done,
+    Encode,
+    Erase,
+    Find,
+    Measure,
+    Order,
+    Progress,
+    Rank,
+    Refresh,
+    Relate,
+)
 
 if TYPE_CHECKING:
-    from hestia.store.index.meaning import Embedder
+    from hestia.store.index.meaning import Meaning
 
 _TIMEOUT = 1800
 _ROOM_BYTES = 2**20
 _MEMORY = Path(":memory:")
 _EXISTING = apsw.SQLITE_OPEN_READWRITE
+_SLICE_SECONDS = 0.25
+"""How long vectors are made at a time, and so how long that can keep a search waiting."""
 _MINUTE = 60_000_000
-_ADVICE = "Search matches words only. To match meaning too: pip install 'hestia-os[recall]'"
+_ADVICE = "Search matches words only. To match meaning too: hestia extras install recall"
 _DAMAGE = (Outdated, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, ValueError)
-
-
-def _embedder() -> "Embedder | None":
-    try:
-        from hestia.store.index.meaning import Embedder
-
-        return Embedder()
-    except ImportError:
-        return None
 
 
 class Service:
     def __init__(self, tell: Callable[[Progress], None]) -> None:
         self._tell = tell
-        self._embedder = _embedder()
-        self._shortlist: Shortlist | None = None
+        self._loaded: dict[str | None, Meaning | None] = {None: None}
+        self._meaning: Meaning | None = None
 
     def serve(self, order: Order) -> Done:
         assume(order.encoding)
-        if isinstance(rank := order.work, Rank):
-            if self._shortlist is None or self._shortlist.texts != rank.texts:
-                self._shortlist = Shortlist(rank.texts, self._embedder)
-            return Done(
-                ranked=[self._shortlist.best(query, rank.limit, rank.fitting) for query in rank.queries]
-            )
+        if order.encoder not in self._loaded:
+            self._loaded[order.encoder] = _load(Path(str(order.encoder)))
+        self._meaning = self._loaded[order.encoder]
+        if isinstance(order.work, Erase):
+            for meaning in filter(None, self._loaded.values()):
+                meaning.waiting.clear()
+        if isinstance(order.work, Rank | Compare):
+            return self._match(order, order.work)
+        return self._on_index(order)
+
+    def _match(self, order: Order, work: Rank | Compare) -> Done:
+        """The index only keeps the texts' vectors, so these calls work without it."""
+        done = Done()
+        if self._meaning:
+            try:
+                done = self._on_index(order)
+            except StorageError:
+                done = self._run(Index(_MEMORY), order, {})
+        if isinstance(work, Compare):
+            return done
+        shortlist = _shortlist(tuple(work.texts))
+        ranked = [
+            shortlist.best(query, done.cosines[at] if done.cosines else None, work.limit, work.fitting)
+            for at, query in enumerate(work.queries)
+        ]
+        return Done(ranked=ranked, pending=done.pending)
+
+    def _on_index(self, order: Order) -> Done:
         path, lock = Path(order.root, "index.db"), Lock(Path(order.root, "run", "index.lock"))
         try:
             if not lock.acquire(2):
+                if isinstance(order.work, Rank | Compare | Relate):
+                    raise StorageError("Another Hestia process is indexing.")
                 self._tell(Progress("Waiting for another Hestia process to finish indexing.", None))
                 if not lock.acquire(_TIMEOUT):
                     raise StorageError(f"Another Hestia process has held {path} for half an hour. Stop it.")
@@ -82,22 +115,40 @@ class Service:
 
     def _in_memory(self, order: Order, path: Path) -> Done:
         """On a full disk, a search brings a copy of the index up to date."""
-        index = Index(_MEMORY, self._embedder)
+        index = Index(_MEMORY)
         with suppress(apsw.Error, *_DAMAGE), closing(apsw.Connection(str(path), _EXISTING)) as stored:
             with index.db.backup("main", stored, "main") as backup:
                 backup.step(-1)
             return self._run(index, order, {})
-        return self._run(Index(_MEMORY, self._embedder), order, {})
+        return self._run(Index(_MEMORY), order, {})
 
     def _attempt(self, order: Order, path: Path, uses: dict[str, int]) -> Done:
-        return self._run(Index(path, self._embedder), order, uses)
+        return self._run(Index(path), order, uses)
 
     def _run(self, index: Index, order: Order, uses: dict[str, int]) -> Done:
         with closing(index.db), closing(Record(Path(order.root, "hestia.db"))) as record:
             index.prepare()
             for name, when in uses.items():
                 index.set(name, when)
-            return _Request(index, record, order, self._tell).run()
+            done = _Request(index, record, order, self._tell, self._meaning).run()
+            if not self._meaning:
+                return done
+            [(pending,)] = index.rows("SELECT count(*) FROM pending")
+            return replace(done, pending=pending + len(self._meaning.waiting))
+
+
+_shortlist = lru_cache(1)(Shortlist)
+
+
+def _load(folder: Path) -> "Meaning | None":
+    """An encoder that does not load leaves search by words."""
+    try:
+        from hestia.store.index.meaning import Meaning
+
+        return Meaning(folder)
+    except Exception as error:  # noqa: BLE001  ONNX Runtime's errors have no common class.
+        print(f"The encoder in {folder} does not load: {error}", file=sys.stderr, flush=True)
+        return None
 
 
 def _discard(path: Path) -> dict[str, int]:
@@ -111,8 +162,15 @@ def _discard(path: Path) -> dict[str, int]:
 
 
 class _Request:
-    def __init__(self, index: Index, record: Record, order: Order, tell: Callable[[Progress], None]) -> None:
-        self.index, self.record, self.order = index, record, order
+    def __init__(
+        self,
+        index: Index,
+        record: Record,
+        order: Order,
+        tell: Callable[[Progress], None],
+        meaning: "Meaning | None",
+    ) -> None:
+        self.index, self.record, self.order, self.meaning = index, record, order, meaning
         self._tell = tell
         self._quiet_until = time.monotonic() + 0.5
         self._shown: set[str] = set()
@@ -123,6 +181,16 @@ class _Request:
                 return self._find(find)
             case Refresh():
                 self._catch_up(LAYERS)
+            case Encode(catch_up):
+                if catch_up:
+                    self._catch_up(LAYERS)
+                self._fill(max(self.order.until, time.time() + _SLICE_SECONDS))
+            case Rank(queries, texts):
+                return Done(cosines=self._cosines(list(map(prose, queries)), readings(texts)))
+            case Compare(queries, texts):
+                return Done(cosines=self._cosines(queries, texts))
+            case Relate() as relate:
+                return self._relate(relate)
             case Erase(events):
                 self._erase(events)
             case Measure(notes):
@@ -136,8 +204,31 @@ class _Request:
             self._shown.add(text)
             self._tell(Progress(text, share))
 
-    def _catch_up(self, layers: Collection[Layer]) -> dict[Layer, list[SkippedFile]]:
-        sources.follow_log(self.index, self.record, self._progress)
+    def _fill(self, until: float) -> None:
+        if self.meaning:
+            self.meaning.fill(self.index, self.record, until)
+
+    def _cosines(self, queries: list[str], texts: list[str]) -> list[list[float]] | None:
+        assert self.meaning
+        vectors = [vector for vector in self.meaning.brought(self.index, texts, self.order.until) if vector]
+        if len(vectors) < len(texts):
+            return None
+        known = dict(zip(texts, vectors, strict=True))
+        asked = (
+            self.meaning.like(known[q]) if q in known else self.meaning.encoder.pieces(q) for q in queries
+        )
+        return [self.meaning.compare(pieces, vectors) for pieces in asked]
+
+    def _relate(self, relate: Relate) -> Done:
+        self._catch_up(["vault"] if "vault" in relate.grant.reads else [], log=False)
+        finder = Finder(self.index, self.record, self.order, Find([], relate.grant, []), self.meaning)
+        return Done(related=finder.related(relate), files=finder.files)
+
+    def _catch_up(self, layers: Collection[Layer], log: bool = True) -> dict[Layer, list[SkippedFile]]:
+        if log:
+            sources.follow_log(self.index, self.record, self._progress)
+        else:
+            sources.follow_deletions(self.index, self.record)
         sources.follow_facts(self.index, self.record, self.order.profile)
         skipped: dict[Layer, list[SkippedFile]] = {layer: [] for layer in LAYERS}
         for shelf, root in self.order.shelves.items():
@@ -157,14 +248,15 @@ class _Request:
         ]
         if "notes" in find.grant.reads and "notes" in layers:
             sources.follow_notes(self.index, self.order.profile, find.notes)
-        finder = Finder(self.index, self.record, self.order, find)
+        self._fill(self.order.until)
+        finder = Finder(self.index, self.record, self.order, find, self.meaning)
         with self.index.db:
             hits = [finder.hits(query) for query in find.queries]
             now = stamp(self.order.now) or 0
             for name in {f"hit {self.order.profile} {hit.layer}" for some in hits for hit in some}:
                 if abs(now - (self.index.get(name) or 0)) >= _MINUTE:  # Most searches then write nothing.
                     self.index.set(name, now)
-            advise = not self.index.embedder and find.grant.job is None and not self.index.get("advised")
+            advise = not has_runtime() and find.grant.job is None and not self.index.get("advised")
             if advise:
                 self.index.set("advised", 1)
         return Done(Results(hits, skipped, (_ADVICE if advise else "")), files=finder.files)
@@ -193,6 +285,7 @@ class _Request:
             items = sum(counts[id] for id, scope in scopes.items() if scope.layer == layer)
             used = self.index.get(f"hit {self.order.profile} {layer}")
             layers[layer] = LayerStats(items, skipped[layer], moment(used) if used else None)
+        [(pending,)] = self.index.rows("SELECT count(*) FROM pending")
         return IndexStats(
-            layers, Path(self.index.db.filename).stat().st_size, self.index.embedder is not None
+            layers, Path(self.index.db.filename).stat().st_size, self.meaning is not None, pending
         )

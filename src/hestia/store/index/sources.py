@@ -76,10 +76,10 @@ def follow_log(index: Index, record: Record, tell: Tell) -> None:
             index.set("event", done)
             index.set("landmark", landmark(done))
         tell("Indexing conversations", (done - start) / (last - start))
-    _follow_deletions(index, record)
+    follow_deletions(index, record)
 
 
-def _follow_deletions(index: Index, record: Record) -> None:
+def follow_deletions(index: Index, record: Record) -> None:
     """Takes a deleted profile's conversations from its name, which a new profile may now have."""
     deleted = f"profile LIKE '%{DELETED}%'"
     sql = f"SELECT (SELECT count(*) FROM sessions WHERE spoken AND {deleted}) + count(*) FROM counters WHERE {deleted}"
@@ -125,6 +125,16 @@ def _message(row: Any, place: int) -> Item:
     return Item(
         scope=scope, thread=session, place=place, text=text, time=time, origin=id, role=role, speaker=name
     )
+
+
+def text_of(index: Index, record: Record, id: int) -> str:
+    """What an item's vector is made from. A passage is read under its file's name and its heading."""
+    sql = "SELECT thread, origin, heading, text FROM items LEFT JOIN texts USING (id) WHERE id = ?"
+    [(thread, origin, heading, text)] = index.rows(sql, id)
+    if text is None:
+        rows = record.rows("SELECT substr(body ->> 'text', 1, 10000) FROM events WHERE id = ?", origin)
+        return str(rows[0][0] or "") if rows else ""
+    return f"{Path(thread).stem} {heading}\n{text}" if "/" in thread else str(text)
 
 
 def reread_events(index: Index, record: Record, events: Sequence[int]) -> None:

@@ -8,23 +8,21 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import apsw
 from msgspec import Struct
 
 from hestia.core.ports.search import Layer
+from hestia.encoder.files import EDITION
 from hestia.store.database import as_json
 from hestia.store.index import words
 from hestia.store.index.wire import SCOPE_SHIFT
 
-if TYPE_CHECKING:
-    from hestia.store.index.meaning import Embedder
-
-VERSION = 6
+VERSION = 7
 SIZE_BITS = 5
 LISTED = "(SELECT value FROM json_each(?))"
-SKETCH_BYTES = 40
+SKETCH_BYTES = 56
 _BLOCK = 1024
 _SCHEMA = f"""
 CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -34,7 +32,7 @@ CREATE TABLE scopes (
 );
 CREATE TABLE items (
     id INTEGER PRIMARY KEY, thread TEXT, place INTEGER, origin INTEGER, time INTEGER, role TEXT,
-    speaker TEXT, traits INTEGER, vector BLOB
+    speaker TEXT, traits INTEGER
 );
 CREATE INDEX items_by_thread ON items (thread, place);
 CREATE INDEX items_by_time ON items (time);
@@ -43,6 +41,10 @@ CREATE TABLE texts (id INTEGER PRIMARY KEY, heading TEXT, text TEXT);
 CREATE TABLE files (
     root TEXT, name TEXT, size INTEGER, changed INTEGER, problem TEXT, PRIMARY KEY (root, name)
 ) WITHOUT ROWID;
+CREATE TABLE pending (id INTEGER PRIMARY KEY, message INTEGER, time INTEGER);
+CREATE INDEX pending_in_order ON pending (message, time DESC);
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, data BLOB);
+CREATE TABLE brought (key TEXT UNIQUE, data BLOB);
 CREATE TABLE sketches (block INTEGER PRIMARY KEY, data BLOB);
 CREATE VIRTUAL TABLE words USING fts5 (
     text, content = '', contentless_delete = 1, tokenize = "{words.TOKENIZER}"
@@ -54,7 +56,7 @@ PRAGMA user_version = {VERSION};
 
 
 class Outdated(Exception):
-    """The index belongs to another version of Hestia, to another log, or lacks vectors that it could have."""
+    """The index belongs to another version of Hestia, another encoder or another log."""
 
 
 class Scope(Struct, frozen=True):
@@ -99,8 +101,7 @@ def id_range(scope: int) -> tuple[int, int]:
 class Index:
     """An open `index.db`. Whoever opens it holds the index's lock."""
 
-    def __init__(self, path: Path, embedder: "Embedder | None") -> None:
-        self.embedder = embedder
+    def __init__(self, path: Path) -> None:
         self.db = apsw.Connection(str(path))
 
     def prepare(self) -> None:
@@ -109,10 +110,8 @@ class Index:
         if not self.rows("SELECT 1 FROM sqlite_schema LIMIT 1"):
             with self.db:
                 self.rows(_SCHEMA)
-                self.set("model", self.embedder and self.embedder.name)
-        if self.db.pragma("user_version") != VERSION:
-            raise Outdated
-        if self.embedder and self.get("model") != self.embedder.name:
+                self.set("model", EDITION)
+        if self.db.pragma("user_version") != VERSION or self.get("model") != EDITION:
             raise Outdated
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
@@ -153,15 +152,16 @@ class Index:
             for serial, (item, text) in enumerate(zip(items, texts, strict=True), first)
         ]
         self.set("serial", first + len(ids))
-        vectors = self._embed(ids, texts)
         self.db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", zip(ids, texts, strict=True))
         self.db.executemany(
-            "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (id, i.thread, i.place, i.origin, i.time, i.role, i.speaker, words.traits(i.text), vector)
-                for id, i, vector in zip(ids, items, vectors, strict=True)
+                (id, i.thread, i.place, i.origin, i.time, i.role, i.speaker, words.traits(i.text))
+                for id, i in zip(ids, items, strict=True)
             ),
         )
+        pending = ((id, bool(i.role), i.time) for id, i in zip(ids, items, strict=True))
+        self.db.executemany("INSERT INTO pending VALUES (?, ?, ?)", pending)
         kept = [(id, i.heading, i.text) for id, i in zip(ids, items, strict=True) if not i.role]
         self.db.executemany("INSERT INTO texts VALUES (?, ?, ?)", kept)
         speakers = {(scopes[item.scope], item.speaker) for item in items if item.speaker}
@@ -172,7 +172,7 @@ class Index:
         if not (ids := sorted(ids)):
             return
         self.db.executemany("DELETE FROM words WHERE rowid = ?", ((id,) for id in ids))
-        for table in ("items", "texts"):
+        for table in ("items", "texts", "pending", "vectors"):
             self.rows(f"DELETE FROM {table} WHERE id IN {LISTED}", as_json(ids))
         self._sketch({id: bytes(SKETCH_BYTES) for id in ids})
         self._count(ids, -1)
@@ -186,19 +186,21 @@ class Index:
     def scrub(self) -> None:
         """Removes what deleting leaves behind: the words in old segments, and the free pages."""
         with self.db:
+            self.rows("DELETE FROM brought")  # Nothing says which of them came from the erased text.
             self.rows(
                 f"DELETE FROM speakers; INSERT INTO speakers SELECT DISTINCT id >> {SCOPE_SHIFT}, speaker "
                 "FROM items WHERE speaker != ''; INSERT INTO words (words) VALUES ('optimize')"
             )
         self.rows("VACUUM")
 
-    def _embed(self, ids: list[int], texts: list[str]) -> Sequence[bytes | None]:
-        if self.embedder is None:
-            self.set("model", None)
-            return [None] * len(ids)
-        vectors, sketches = self.embedder.pack(ids, texts)
-        self._sketch(dict(zip(ids, sketches, strict=True)))
-        return vectors
+    def add_vectors(self, made: dict[int, tuple[bytes, bytes]]) -> None:
+        """Each item's vector and sketch."""
+        self.db.executemany("INSERT INTO vectors VALUES (?, ?)", ((id, v) for id, (v, _) in made.items()))
+        self.rows(f"DELETE FROM pending WHERE id IN {LISTED}", as_json(list(made)))
+        self._sketch({id: sketch for id, (_, sketch) in made.items()})
+
+    def vectors(self, ids: Iterable[int]) -> dict[int, bytes]:
+        return dict(self.rows(f"SELECT id, data FROM vectors WHERE id IN {LISTED}", as_json(list(ids))))
 
     def _sketch(self, sketches: dict[int, bytes]) -> None:
         """Sketches lie in blocks, at the place of their serial number, so that all load in a moment."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from hestia.core.grants import Grant
-from hestia.core.ports.search import IndexStats, NoteEntry, Query, Results
+from hestia.core.ports.search import IndexStats, NoteEntry, Query, Related, Results
 
 
 class Find(Struct, frozen=True, tag=True):
@@ -16,6 +16,24 @@ class Find(Struct, frozen=True, tag=True):
 
 class Refresh(Struct, frozen=True, tag=True):
     rebuild: bool
+
+
+class Encode(Struct, frozen=True, tag=True):
+    """Makes some of the missing vectors."""
+
+    catch_up: bool
+
+
+class Compare(Struct, frozen=True, tag=True):
+    queries: list[str]
+    texts: list[str]
+
+
+class Relate(Struct, frozen=True, tag=True):
+    message: str
+    grant: Grant
+    memories: list[str]
+    guides: list[str]
 
 
 class Erase(Struct, frozen=True, tag=True):
@@ -33,7 +51,7 @@ class Rank(Struct, frozen=True, tag=True):
     fitting: bool = False
 
 
-Work = Find | Refresh | Erase | Measure | Rank
+Work = Find | Refresh | Encode | Compare | Relate | Erase | Measure | Rank
 
 
 class Order(Struct, frozen=True):
@@ -44,6 +62,10 @@ class Order(Struct, frozen=True):
     now: datetime
     work: Work
     encoding: str | None = None
+    encoder: str | None = None
+    """Its folder, if it is there and wanted."""
+    until: float = 0
+    """The Unix time up to which missing vectors may be made."""
 
 
 class Progress(Struct, frozen=True):
@@ -57,6 +79,10 @@ class Done(Struct, frozen=True):
     files: dict[str, str] = {}
     """The name of the file behind each hit that has one, by its ref."""
     ranked: list[list[int]] = []
+    cosines: list[list[float]] | None = None
+    related: Related | None = None
+    pending: int = 0
+    """How many vectors are still to be made."""
 
 
 SCOPE_SHIFT = 40
