@@ -12,6 +12,7 @@ from hestia.lib.errors import HestiaError
 from hestia.lib.words import words
 from hestia.memory import entries
 from hestia.memory.entries import NOTES, Entry, Target, unmarked
+from hestia.memory.facts.events import days_written
 from hestia.memory.hits import excerpt
 from hestia.memory.notes import enabled, limit_of, tell_of_overflow
 from hestia.memory.travel import Candidate, Offer
@@ -27,26 +28,18 @@ _RARE = 3
 
 
 async def notes_for(context: Context, message: str) -> Offer:
-    found: dict[Candidate, tuple[Target, Entry]] = {}
+    found: dict[Candidate, Entry] = {}
     for target in enabled(context.app) if "notes" in context.grant.reads else ():
         for entry in await _not_in_prompt(context, target):
             about = ", ".join(filter(None, (_ABOUT[target], entry.heading.lstrip("# "))))
             line = f"- {excerpt(entry.text, message, _NOTE_CHARS)} (note, {about}, {_UNDATED})"
-            found[Candidate(f"{entry.heading.lstrip('# ')}\n{entry.text}".strip(), line)] = target, entry
+            found[Candidate(f"{entry.heading.lstrip('# ')}\n{entry.text}".strip(), line)] = entry
 
     async def dated(chosen: list[Candidate]) -> list[str]:
-        changes = await context.app.store.notes.history(list(NOTES.values()), 2000) if chosen else []
-        lines = []
+        written, lines = await days_written(context.app) if chosen else {}, []
         for one in chosen:
-            target, entry = found[one]
-            first = entry.text.partition("\n")[0]
-            times = (
-                c.time
-                for c in changes
-                if c.note == NOTES[target] and first in c.after and first not in c.before
-            )
-            time = next(times, None)
-            day = f"{time.astimezone(context.app.config.zone):%Y-%m-%d}" if time else "undated"
+            text = found[one].text
+            day = f"{written[text]:%Y-%m-%d}" if text in written else "undated"
             lines.append(f"{one.line.removesuffix(f'{_UNDATED})')}{day})")
         return lines
 
