@@ -20,10 +20,14 @@ def has_runtime() -> bool:
     return all(map(find_spec, ("numpy", "onnx", "onnxruntime", "regex")))
 
 
+def switched_off() -> bool:
+    return os.environ.get("HESTIA_ENCODER") == "off"
+
+
 def place() -> Path | None:
     """Its folder, which appears whole or not at all. None if it is switched off or cannot run here."""
     chosen = os.environ.get("HESTIA_ENCODER", "")
-    if chosen == "off" or not has_runtime():
+    if switched_off() or not has_runtime():
         return None
     return (Path(chosen).expanduser().resolve() if chosen else models_folder()) / EDITION
 

@@ -14,7 +14,7 @@ from hestia.app.actions import Context, action
 from hestia.core.grants import PERSONAL_LAYERS, Effect
 from hestia.core.ports.search import IndexStats, Layer
 from hestia.core.stream import Notice, StreamEvent, discard
-from hestia.encoder.files import has_runtime, place
+from hestia.encoder.files import switched_off
 from hestia.lib.clock import local
 from hestia.lib.errors import HestiaError
 from hestia.lib.text import any_case, shorten
@@ -251,12 +251,11 @@ async def _searched(context: Context, rows: dict[str, Row]) -> None:
         return
     index.bytes, index.entries = stats.bytes, sum(layer.items for layer in stats.layers.values())
     index.last_use = max((layer.last_hit for layer in stats.layers.values() if layer.last_hit), default=None)
-    if not stats.embeddings and context.app.config.settings.memory.encoder:
+    if not stats.embeddings and context.app.config.settings.memory.encoder and not switched_off():
         from hestia.models.embedded.encoder import why_absent
 
         told = f"Search uses keywords alone, without the encoder. {why_absent() or 'It does not load.'}"
-        if place() or not has_runtime():  # Otherwise it was switched off.
-            index.problems.append(Problem("missing", told, "hestia memory index"))
+        index.problems.append(Problem("missing", told, "hestia memory index"))
     layer: Layer
     for layer, found in stats.layers.items():
         if row := rows.get(layer):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from hestia.core.grants import FULL
 from hestia.core.ports.search import LAYERS, IndexStats, Layer, LayerStats, Results, SkippedFile
-from hestia.encoder.files import has_runtime
+from hestia.encoder.files import has_runtime, switched_off
 from hestia.lib.disk import free_bytes
 from hestia.lib.encoding import assume
 from hestia.lib.errors import StorageError, explain
@@ -256,7 +256,8 @@ class _Request:
             for name in {f"hit {self.order.profile} {hit.layer}" for some in hits for hit in some}:
                 if abs(now - (self.index.get(name) or 0)) >= _MINUTE:  # Most searches then write nothing.
                     self.index.set(name, now)
-            advise = not has_runtime() and find.grant.job is None and not self.index.get("advised")
+            lacking = not (has_runtime() or switched_off())
+            advise = lacking and find.grant.job is None and not self.index.get("advised")
             if advise:
                 self.index.set("advised", 1)
         return Done(Results(hits, skipped, (_ADVICE if advise else "")), files=finder.files)
