@@ -1,4 +1,4 @@
-"""Puts the compiled dashboard into a wheel. In a checkout, `hestia dashboard` compiles it when it is first wanted."""
+"""Puts the manual and the compiled dashboard into a wheel. A checkout compiles that when it is first wanted."""
 
 import os
 import runpy
@@ -22,6 +22,8 @@ class Dashboard(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             return
+        for page in (_ROOT / "docs").rglob("*.md"):
+            build_data["force_include"][str(page)] = f"hestia/manual/{page.relative_to(_ROOT).as_posix()}"
         try:
             _BUILDING["build"](_ROOT)
         except (subprocess.CalledProcessError, ImportError) as error:

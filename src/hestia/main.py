@@ -15,6 +15,7 @@ from hestia.app.actions import Action, App, Context
 from hestia.app.registry import Registry, Tool
 from hestia.app.restore_swap import finish_swap
 from hestia.config.config import Config
+from hestia.core.forms import OpenForms
 from hestia.core.grants import ApprovalRequest
 from hestia.core.ports.store import Store
 from hestia.core.stream import Listeners
@@ -49,7 +50,8 @@ VERBS = {
     "facts": "hestia.memory.facts.actions",
     "files": "hestia.history.versions",
     "forget": "hestia.memory.forget",
-    "gateway": "hestia.service.actions hestia.service.autostart hestia.gateway.actions hestia.gateway.held_results",
+    "gateway": "hestia.service.actions hestia.service.autostart hestia.gateway.actions hestia.gateway.held_results"
+    " hestia.gateway.connecting",
     "goals": "hestia.goals.actions",
     "hooks": "hestia.tools.plugins.hooks",
     "import": "hestia.importers.actions",
@@ -62,8 +64,9 @@ VERBS = {
     "mail": "hestia.tools.mail.actions",
     "memory": "hestia.memory.notes hestia.memory.why hestia.memory.audit hestia.memory.providers.actions"
     " hestia.memory.encoder",
+    "manual": "hestia.manual.actions",
     "mcp": "hestia.tools.mcp.actions hestia.memory.mcp_notes",
-    "models": "hestia.admin.models",
+    "models": "hestia.admin.models hestia.settings.model_choice",
     "pairing": "hestia.gateway.pairing",
     "plugins": "hestia.tools.plugins.actions",
     "policy": "hestia.admin.policy",
@@ -148,6 +151,7 @@ TOOLS = {
     "board": Tool("hestia.team.tools", "team", rare=True),
     "send_message": Tool("hestia.gateway.sending", "messaging", rare=True),
     "home_assistant": Tool("hestia.gateway.home_assistant", "home", rare=True),
+    "hestia": Tool("hestia.commands.tool", "hestia"),
     "verdict": Tool("hestia.team.tools"),
     "clarify": Tool("hestia.tools.owner"),
     "stay_quiet": Tool("hestia.tools.owner"),
@@ -254,6 +258,7 @@ class Profiles:
         self._database = Database(Home(root), clock)
         self._children = Children(Home(root).logs)
         self._listeners = Listeners()
+        self._forms = OpenForms()
         self._apps: dict[tuple[str, str], App] = {}
 
     def names(self) -> list[str]:
@@ -268,6 +273,7 @@ class Profiles:
         return self._apps[key]
 
     def _build(self, home: Home) -> App:
+        from hestia.commands.prompt import moved, situation
         from hestia.learning.lessons.prompt import lessons, lessons_for
         from hestia.memory import sections
         from hestia.memory.facts.tool import facts_for
@@ -285,7 +291,14 @@ class Profiles:
         extensions = LazyExtensions(config, _reserved)
         store = sqlite_store(Scope(self._database, home), config, store_modules())
         daemon = LocalDaemon(Home(self._root))
-        prompt = (sections.identity, sections.guidance, sections.core, sections.project, sections.notes)
+        prompt = (
+            sections.identity,
+            sections.guidance,
+            situation,
+            sections.core,
+            sections.project,
+            sections.notes,
+        )
         return App(
             home=home,
             config=config,
@@ -303,6 +316,7 @@ class Profiles:
             sections=(*prompt, lessons, skills, extensions.plugins),
             context_providers=(
                 sections.missing_folders,
+                moved,
                 attach,
                 partial(travelling, (notes_for, facts_for, passages_for, lessons_for, skills_for)),
                 invoked_skill,
@@ -311,6 +325,7 @@ class Profiles:
             background_jobs=BACKGROUND_JOBS,
             children=self._children,
             listeners=self._listeners,
+            forms=self._forms,
         )
 
     async def close(self) -> None:

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from hestia.day.contacts import actions, vcard
+from hestia.day.contacts import vcard
 from hestia.day.contacts.cards import matching
 from hestia.lib.errors import Refused
 from tests.accounts.fake import Cloud
@@ -132,10 +132,10 @@ def test_carddav_is_found_from_the_servers_address_and_its_copy_outlasts_a_failu
     server = Radicale(tmp_path / "radicale")
     try:
         server.client.put("people/", content=ANNA, headers={"content-type": "text/vcard"}).raise_for_status()
-        monkeypatch.setattr(actions, "typed_secret", lambda _: "wrong")
+        monkeypatch.setattr("hestia.app.forms.typed_secret", lambda _: "wrong")
         with pytest.raises(Refused, match="hestia contacts add"):
             world.do("contacts.add", source=server.url, user=USER)
-        monkeypatch.setattr(actions, "typed_secret", lambda _: PASSWORD)
+        monkeypatch.setattr("hestia.app.forms.typed_secret", lambda _: PASSWORD)
         assert [one.contacts for one in world.do("contacts.add", source=server.url, user=USER)] == [1]
         assert PASSWORD not in world.text("config.yaml")
         server.meddle = lambda _, start: start("503 Down", []) and [b""]

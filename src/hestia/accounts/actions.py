@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import count
 from typing import Annotated
 
-import click
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -15,6 +14,7 @@ from hestia.accounts import client_id, consent, tokens
 from hestia.accounts.copies import drop_copies
 from hestia.accounts.providers import PROVIDERS, SERVICES, Kind, Service
 from hestia.app.actions import App, Context, about, action
+from hestia.app.forms import tell_now
 from hestia.config.config import Config
 from hestia.config.settings import AccountSettings
 from hestia.core.grants import CONTROL, READ
@@ -76,11 +76,11 @@ async def add(
     earlier = next((name for name, one in known.items() if one.kind == kind), "")
     like = known.get(earlier, AccountSettings(kind))
     if client:
-        own = client_id.read(kind, client, context.folder)
+        own = await client_id.read(context, kind, client)
     elif like.client_id:
         own, tenant = _saved_client(config, earlier), tenant or like.tenant
-    elif context.at_terminal:
-        own = client_id.ask(kind, context.folder)
+    elif context.in_person or context.caller != "cli":
+        own = await client_id.ask(context, kind)
     else:
         raise Refused(f"{client_id.STEPS[kind]}\nThen give it with --client.")
     settings = AccountSettings(
@@ -90,7 +90,7 @@ async def add(
         tenant=tenant or "common",
         base_url=config.secret("ACCOUNTS_BASE_URL"),
     )
-    return await _sign_in(context.app, name, settings, own.client_secret, not no_browser, device_code)
+    return await _sign_in(context, name, settings, own.client_secret, not no_browser, device_code)
 
 
 @action("accounts.login", [CONTROL], callers=("cli",))
@@ -106,17 +106,17 @@ async def login(
     """Sign in again, when a sign-in has expired or to change what the account is used for."""
     config = context.app.config
     name, was = _find(config, name)
-    own = client_id.read(was.kind, client, context.folder) if client else _saved_client(config, name)
+    own = await client_id.read(context, was.kind, client) if client else _saved_client(config, name)
     wanted = _services(services) if services else was.services or SERVICES
     settings = replace(was, client_id=own.client_id, services=wanted)
-    return await _sign_in(context.app, name, settings, own.client_secret, not no_browser, device_code)
+    return await _sign_in(context, name, settings, own.client_secret, not no_browser, device_code)
 
 
 async def _sign_in(
-    app: App, name: str, settings: AccountSettings, secret: str, may_open: bool, device_code: bool
+    context: Context, name: str, settings: AccountSettings, secret: str, may_open: bool, device_code: bool
 ) -> str:
     """Microsoft wants one consent for mail and one for the rest. The first stands if the second fails."""
-    provider, browser = PROVIDERS[settings.kind], consent.Browser(may_open)
+    app, provider, browser = context.app, PROVIDERS[settings.kind], consent.Browser(context, may_open)
     if settings.kind == "google" and not secret:
         raise Refused("The client's secret is missing here. Give the client's id or file with --client.")
     if device_code and not provider.device:
@@ -126,10 +126,12 @@ async def _sign_in(
     for resource in resources:
         if len(resources) > 1:
             asked = [one for one in settings.services if provider.services[one].resource == resource]
-            click.echo(f"Sign-in {len(given) + 1} of {len(resources)}, for {' and '.join(asked)}.", err=True)
+            await tell_now(
+                context, f"Sign-in {len(given) + 1} of {len(resources)}, for {' and '.join(asked)}."
+            )
         try:
             if device_code:
-                found = await consent.by_device_code(settings, resource)
+                found = await consent.by_device_code(context, settings, resource)
             else:
                 found = await consent.in_browser(settings, secret, resource, browser)
             if settings.address.lower() not in ("", found.address):

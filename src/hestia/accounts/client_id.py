@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-import click
 import msgspec
 from msgspec import Struct
 
 from hestia.accounts.providers import Kind
-from hestia.config.secret_input import typed_secret
+from hestia.app.actions import Context
+from hestia.app.forms import ask_secret, filled
+from hestia.core.forms import Form, FormField
 from hestia.lib.errors import Refused, explain
 from hestia.lib.text import read_text
 
@@ -44,16 +45,19 @@ class _Download(Struct, frozen=True):
     installed: Client
 
 
-def ask(kind: Kind, folder: Path) -> Client:
-    click.echo(STEPS[kind], err=True)
+async def ask(context: Context, kind: Kind) -> Client:
+    guide, field = STEPS[kind], FormField("client", _QUESTIONS[kind], hidden=False)
     while True:
+        given = await filled(context, Form(f"Register an app with {kind.title()}", (field,), guide))
         try:
-            return read(kind, click.prompt(_QUESTIONS[kind], err=True), folder)
+            return await read(context, kind, given["client"])
         except Refused as error:
-            click.echo(str(error), err=True)
+            if not given["client"] or context.caller == "api":
+                raise
+            guide = str(error)
 
 
-def read(kind: Kind, given: str, folder: Path) -> Client:
+async def read(context: Context, kind: Kind, given: str) -> Client:
     """From an id, or from Google's file. A terminal quotes or escapes a path that is dropped on it."""
     given = given.strip().strip("'\"")
     if kind == "microsoft":
@@ -61,12 +65,12 @@ def read(kind: Kind, given: str, folder: Path) -> Client:
             raise Refused("An Application (client) ID looks like 00000000-0000-0000-0000-000000000000.")
         return Client(given)
     if re.fullmatch(_GOOGLE_ID, given):
-        if not (secret := typed_secret("The client secret")):
+        if not (secret := await ask_secret(context, "The client secret", "Connect Google")):
             raise Refused(
                 "Google wants the client's secret too. Type it when asked, or give the client's file."
             )
         return Client(given, secret)
-    path = folder / Path(given.replace("\\ ", " ")).expanduser()
+    path = context.folder / Path(given.replace("\\ ", " ")).expanduser()
     try:
         return msgspec.json.decode(read_text(path, 2**16)[0], type=_Download).installed
     except OSError as error:

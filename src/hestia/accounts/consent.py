@@ -10,10 +10,14 @@ from urllib.parse import urlencode
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hestia.accounts import tokens
 from hestia.accounts.providers import PROVIDERS, Service, address_of, scopes_of
+from hestia.app.actions import Context
+from hestia.app.forms import filled, tell_now
 from hestia.config.settings import AccountSettings
+from hestia.core.forms import Form, FormField
 from hestia.lib.browser import open_browser
 from hestia.lib.errors import HestiaError
 from hestia.models import oauth
@@ -37,11 +41,41 @@ class _Claims(Struct, frozen=True):
 class Browser:
     """Takes the redirect from a browser on this machine, or its address as the owner pastes it."""
 
-    def __init__(self, may_open: bool) -> None:
-        self._may_open = may_open
+    def __init__(self, context: Context, may_open: bool) -> None:
+        self._context, self._may_open = context, may_open
         self._waiting: Redirect | None = None
 
     async def visit(self, link: str, redirect: Redirect) -> str:
+        try:
+            return await (self._at_a_shell if self._context.caller == "cli" else self._in_a_chat)(
+                link, redirect
+            )
+        except TimeoutError:
+            raise HestiaError("The browser did not come back in time.") from None
+
+    async def _in_a_chat(self, link: str, redirect: Redirect) -> str:
+        async def pasted() -> None:
+            guide = (
+                "Sign in. If the browser then ends at a page that does not load, give that page's address."
+            )
+            form = Form("Sign in", (FormField("address", "That address"),), guide, link)
+            while not redirect.take((await filled(self._context, form))["address"]):
+                form = replace(form, guide="That address is not from this sign-in. Give the whole of it.")
+
+        ways: list[asyncio.Future[Any]] = [
+            asyncio.ensure_future(redirect.returned()),
+            asyncio.ensure_future(pasted()),
+        ]
+        try:
+            done, _ = await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+            return str(await ways[0])
+        finally:
+            for way in ways:
+                way.cancel()
+            await asyncio.wait(ways)
+
+    async def _at_a_shell(self, link: str, redirect: Redirect) -> str:
         if self._waiting is None:  # A read cannot be cancelled, so one reader serves every visit.
             threading.Thread(target=self._read, args=(asyncio.get_running_loop(),), daemon=True).start()
         self._waiting = redirect
@@ -52,10 +86,7 @@ class Browser:
         if self._may_open:
             # A browser that BROWSER names may not return until it is closed.
             threading.Thread(target=open_browser, args=(link,), daemon=True).start()
-        try:
-            return await redirect.returned()
-        except TimeoutError:
-            raise HestiaError("The browser did not come back in time.") from None
+        return await redirect.returned()
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with suppress(OSError, RuntimeError):
@@ -80,11 +111,11 @@ async def in_browser(settings: AccountSettings, secret: str, resource: str, brow
     return _consent(settings, resource, answer, redirect.nonce)
 
 
-async def by_device_code(settings: AccountSettings, resource: str) -> Consent:
+async def by_device_code(context: Context, settings: AccountSettings, resource: str) -> Consent:
     form = {"scope": _scope(settings, resource)}
     answer = await tokens.post(settings, "", form, PROVIDERS[settings.kind].device)
     code = tokens.shaped(settings, answer, oauth.DeviceCode)
-    click.echo(f"Open {code.verification_uri} on any device, and enter {code.user_code}", err=True)
+    await tell_now(context, f"Open {code.verification_uri} on any device, and enter {code.user_code}")
     if (approval := await oauth.await_approval(code, partial(tokens.post, settings, ""))) is None:
         raise HestiaError("The code expired before it was approved.")
     return _consent(settings, resource, approval, "")

@@ -128,12 +128,15 @@ async def usage(
     forecast = month.usd + sum(day.usd for day in week) / len(week) * (
         monthrange(today.year, today.month)[1] - today.day
     )
-    names = {state.job.id: state.job.name for state in await app.store.jobs.all()}
+    known = {state.job.id: state.job for state in await app.store.jobs.all()}
+    names = {id: job.name for id, job in known.items()}
     jobs = [
         replace(row, key=f"{row.key} {names.get(row.key, '')}".strip())
         for row in await sums(first, today, "job")
         if row.key
     ]
+    for id in known.keys() & {row.key.partition(" ")[0] for row in jobs}:
+        context.mark(known[id].label)
     own = await sums(date(1970, 1, 2), today, "session", context.session) if context.session else None
     caps = {
         name: value

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hestia.agent.call_log import SEND_APPROVED
 from hestia.agent.gate import decide
@@ -22,6 +22,7 @@ from hestia.core.messages import Reply, ToolCall, ToolResult, UserMessage
 from hestia.core.ports.store import new_id
 from hestia.core.stream import discard
 from hestia.lib.errors import HestiaError, LeaseLost
+from hestia.lib.masks import masked
 
 _AHEAD = "asked ahead"
 
@@ -37,18 +38,22 @@ async def request_for(
     effects: tuple[Effect, ...] = (),
 ) -> ApprovalRequest:
     """The row of this call, which is new the first time."""
+    action, plan = run.app.actions.get(call.name), ""
+    if action.plan and not await run.app.store.approvals.of_call(run.session.id, run.log.key(call)):
+        plan = await action.plan(context, **asdict(action.validate(arguments)))
     new = ApprovalRequest(
         id=new_id(),
         kind=kind,
         session=run.session.id,
         call=run.log.key(call),
         action=call.name,
-        arguments=run.app.actions.get(call.name).normalize(arguments),
+        arguments=action.normalize(arguments),
         reason=reason,
         created=run.app.clock.now(),
         effects=effects,
         label=context.label,
         doubt=await _doubt(run, context, effects),
+        plan=masked(plan),
     )
     ask = await run.app.store.approvals.open(new)
     if ask.state == "approved" and (ask.kind, ask.effects) != (kind, effects):
@@ -75,6 +80,8 @@ async def ask_ahead(run: Run, calls: Sequence[ToolCall]) -> list[ApprovalRequest
             continue  # It is reported when its turn comes.
         # The clean reading or the link reader may yet spare the owner the question.
         if ruling.verdict == "approval" and not ruling.reading and all(e.kind != "fetch" for e in effects):
+            if any(effect.kind == "decide" for effect in effects):
+                continue  # What it would do is worked out when its turn comes.
             await run.log.append(Noted(_AHEAD, run.log.key(call)), sync=False)
             ask = await request_for(
                 run, context, call, arguments, kind="approval", reason=ruling.reason, effects=effects

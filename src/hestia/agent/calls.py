@@ -21,7 +21,7 @@ from hestia.agent.own_words import own_words
 from hestia.agent.progress import checksum
 from hestia.agent.run import Run
 from hestia.agent.size import size
-from hestia.agent.toolbox import find_tool, unwrapped
+from hestia.agent.toolbox import find_tool, unwrapped, usable
 from hestia.app.actions import Context, Delegated, Question
 from hestia.app.arguments import example
 from hestia.app.chat_wording import for_a_chat
@@ -170,8 +170,7 @@ async def _attempt(run: Run, call: ToolCall) -> tuple[ToolResult, Label] | Appro
         raise
     except HestiaError as error:
         status = "refused" if isinstance(error, Forbidden) else "error"
-        told = for_a_chat(run.app, str(error)) if run.watcher.origin else str(error)
-        text = f"{status.capitalize()}: {told}{_for_the_owner(context, str(error))}"
+        text = f"{status.capitalize()}: {_with_its_commands(context, call, str(error))}"
     except Exception as error:
         logging.getLogger(__name__).exception("The tool %s failed", call.name)
         text, status = f"Error: {type(error).__name__}: {error}", "error"
@@ -191,11 +190,16 @@ async def _attempt(run: Run, call: ToolCall) -> tuple[ToolResult, Label] | Appro
     return result, context.label | run.log.label
 
 
-def _for_the_owner(context: Context, error: str) -> str:
-    """Set-up is the owner's, and a model that is shown a command would try it in its terminal."""
+def _with_its_commands(context: Context, call: ToolCall, error: str) -> str:
+    """A model that is shown a command would try it in its terminal."""
     verbs = re.findall(r"(?<![\w/.-])hestia (?:-p \S+ )?([a-z]+)", error)
     named = verbs and set(verbs) & set(context.app.actions.verbs)
-    return "\nOnly the owner can run that command. Tell them." if named else ""
+    if call.name == "hestia":
+        return error
+    if named and context.grant.instructs and usable(context, "hestia"):
+        return f"{error}\nThe hestia tool runs that command, if the owner wants it."
+    told = for_a_chat(context.app, error) if context.origin else error
+    return f"{told}\nOnly the owner can run that command. Tell them." if named else told
 
 
 async def _fitted(run: Run, text: str) -> str:
@@ -227,9 +231,11 @@ async def _perform(run: Run, context: Context, call: ToolCall, done: _Done) -> s
     async def admit(effects: tuple[Effect, ...], ruling: Ruling) -> None:
         allowed_by = "the clean reading" if meant else ruling.reason
         if ruling.verdict == "approval" and not run.watcher.can_approve:
-            raise Forbidden(
-                f"This needs the owner's approval, and nobody is here to give it. {ruling.reason}"
-            )
+            if all(effect.kind != "decide" for effect in effects):
+                raise Forbidden(
+                    f"This needs the owner's approval, and nobody is here to give it. {ruling.reason}"
+                )
+            ruling = replace(ruling, verdict="staged")  # It is prepared, and is made when they say yes.
         if ruling.verdict != "allow":
             ask = await _ask(run, context, call, ruling.verdict, ruling.reason, effects)
             if ask.kind == "staged":

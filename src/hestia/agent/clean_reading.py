@@ -244,9 +244,15 @@ def _nearest(context: Context, call: ToolCall, among: dict[int, ToolCall]) -> in
         if other.name == call.name
         and (theirs := arguments_of(context, other)) is not None
         and given is not None
-        and all(theirs.get(name) == given.get(name) for name in _SAY_WHAT_KIND)
+        and _kind(context, call.name, theirs) == _kind(context, call.name, given)
     }
     return max(likeness, key=likeness.__getitem__, default=None)
+
+
+def _kind(context: Context, tool: str, arguments: dict[str, Any]) -> object:
+    if kind_of := context.app.actions.get(tool).kind_of:
+        return kind_of(context, arguments)
+    return [arguments.get(name) for name in _SAY_WHAT_KIND]
 
 
 def _written_blind(context: Context, clean: ToolCall, marked: ToolCall) -> bool:

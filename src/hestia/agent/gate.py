@@ -45,7 +45,8 @@ ALLOW_MODE = Ruling("allow", "approvals.mode")
 def harmless(effects: Iterable[Effect]) -> bool:
     """Whether a call may be run twice."""
     return all(
-        effect.kind in ("read", "reveal", "recall", "spawn", "fetch", "query", "lookup") for effect in effects
+        effect.kind in ("read", "inspect", "reveal", "recall", "spawn", "fetch", "query", "lookup")
+        for effect in effects
     )
 
 
@@ -80,11 +81,11 @@ def decide(context: Context, effects: Sequence[Effect]) -> Ruling:
     ruling = replace(ruling, reading=all(one.reading for one in deciding))
     if ruling.verdict != "allow" and context.grant.public:
         raise Forbidden(f"That cannot be done in a conversation with others. {ruling.reason}")
-    keys_at_stake = any(effect.kind == "reveal" for effect in effects)
+    always_asks = any(effect.kind in ("reveal", "decide") for effect in effects)
     if (
         ruling.verdict != "allow"
         and context.app.config.settings.approvals.mode == "allow"
-        and not keys_at_stake
+        and not always_asks
     ):
         return ALLOW_MODE
     return ruling
@@ -115,6 +116,14 @@ def _rule(context: Context, effect: Effect) -> Ruling:
             return _standing_change(context, effect)
         case "instruct" if grant.instructs:
             return _standing_change(context, effect)
+        case "inspect" if grant.instructs and grant.reads_all:
+            return Ruling("allow", "grant")
+        case "inspect":
+            raise Forbidden("This run was not granted the right to read Hestia's own state.")
+        case "decide" if grant.instructs and grant.reads_all:
+            return Ruling(
+                "approval", f"That is for you to decide. {_doubt(context) if marked else ''}".strip()
+            )
         case "reveal":
             reason = "It is hidden or is an application's data, and may hold keys."
             return Ruling("approval", f"{reason} {_doubt(context)}" if marked else reason)

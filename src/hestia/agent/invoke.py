@@ -57,6 +57,7 @@ async def invoke(
             context.label = Label("owner", context.label.audience)
         context.revealed = tuple(effect.target for effect in effects if effect.kind == "reveal")
         context.without_undo = any(effect.kind == "run_permanent" for effect in effects)
+        context.decided = any(effect.kind == "decide" for effect in effects)
         with _nothing_private(context), caused(_cause(context, name, ruling, arguments)):
             if told and await context.app.extensions.hears("post_tool_call"):
                 result = await _reported(context, action, parsed, told)

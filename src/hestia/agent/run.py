@@ -15,6 +15,7 @@ from hestia.agent.own_words import own_words
 from hestia.agent.transcript import Transcript
 from hestia.app.actions import App, Context
 from hestia.core.events import Claim, Session, Typed
+from hestia.core.forms import FillIn
 from hestia.core.grants import Permit
 from hestia.core.labels import OUTSIDE, OWNER, PRIVATE, Label
 from hestia.core.messages import UserMessage
@@ -50,6 +51,7 @@ class Watcher(Struct):
     """The owner reads each reply with its receipts, and nobody else does."""
     place: str = ""
     """`terminal` or `script`, each of which has a conversation of its own to continue."""
+    fill_in: FillIn | None = None
 
     async def steer(self, message: UserMessage) -> None:
         self.steering.append(message)
@@ -122,6 +124,7 @@ class Run:
             source=latest_source(self.log.events) if self.log.label.marked else "",
             origin=self.origin,
             at_screen=self.watcher.at_screen,
+            fill_in=self.watcher.fill_in,
         )
 
 

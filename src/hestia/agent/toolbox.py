@@ -20,7 +20,7 @@ _LISTING_CHARS = 500
 _HOW_TO_UNDO = " To undo, never change it back by hand: call tool_call with name undo_changes."
 _NEAREST, _LISTED = 3, 40
 _PERSONAL_TOOLSETS = ("mail", "home")
-_OWNERS_TOOLSETS = ("mail", "home", "memory", "cron", "day", "team", "messaging")
+_OWNERS_TOOLSETS = ("mail", "home", "memory", "cron", "day", "team", "messaging", "hestia")
 _LABELLED_TOOLSETS = ("web", "browser", "media", "files", "memory", "skills", "todo", "messaging")
 _LABELLED_TOOLS = (
     *BRIDGE,

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 
 from hestia.app.arguments import Parameter, error_in_words, explained, normalized, parameters_of
 from hestia.config.config import Config
+from hestia.core.forms import FillIn, OpenForms
 from hestia.core.grants import FULL, ApprovalRequest, Effect, Grant, Permit
 from hestia.core.labels import OWNER, Label
 from hestia.core.ports.services import Daemon, Models
@@ -90,6 +91,7 @@ class App(Struct, frozen=True):
     children: Children = field(default_factory=lambda: Children(default_root() / "logs"))
     """Helper processes, which all profiles share."""
     listeners: Listeners = field(default_factory=Listeners)
+    forms: OpenForms = field(default_factory=OpenForms)
 
 
 class ActionDirectory(Protocol):
@@ -205,6 +207,8 @@ class Context(Struct):
     """Hidden paths that the owner has opened for this very call."""
     without_undo: bool = False
     """The owner has agreed that this very call's command may run where it cannot be undone."""
+    decided: bool = False
+    """The owner has confirmed this very call, which is theirs to decide."""
     at_terminal: bool = False
     emit: Emit = discard
     owner_said: str = ""
@@ -229,6 +233,8 @@ class Context(Struct):
     """The number of the message that asked for this call, if that may no longer be the latest."""
     system: str = ""
     """For a context provider, the session's system prompt. It is empty before that has been made."""
+    fill_in: FillIn | None = None
+    """How this interface asks for a secret. Without it, the owner gets a one-time page."""
 
     @property
     def in_person(self) -> bool:
@@ -276,6 +282,10 @@ class Action:
     """That of its description."""
     preview: Handler | None = None
     """Takes the same arguments, and says what the call would do."""
+    plan: Handler | None = None
+    """The same for a call that the owner decides. It is shown with the request, and may refuse the call."""
+    kind_of: Callable[[Context, Mapping[str, Any]], object] | None = None
+    """What two calls must agree in for one to stand in for the other, where no argument says so."""
 
     def __init__(
         self,
@@ -357,6 +367,8 @@ def action(
     show: Callable[[Any], str] = str,
     offered: Callable[[Context], bool] | None = None,
     preview: Handler | None = None,
+    plan: Handler | None = None,
+    kind_of: Callable[[Context, Mapping[str, Any]], object] | None = None,
 ) -> Callable[[H], H]:
     """Declares `async def run(context, …)` as an action. It returns its result and never prints.
 
@@ -369,7 +381,7 @@ def action(
         declared = vars(run)["action"] = Action(
             name=name, run=run, effects=effects, callers=callers, show=show, offered=offered
         )
-        declared.preview = preview
+        declared.preview, declared.plan, declared.kind_of = preview, plan, kind_of
         return run
 
     return declare

@@ -122,6 +122,7 @@ class Dialogue:
             emit=self._listener,
             origin=self.origin,
             at_screen=self._watcher.at_screen,
+            fill_in=self._watcher.fill_in,
         )
 
     async def send_message(

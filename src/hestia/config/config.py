@@ -23,7 +23,7 @@ from hestia.lib.home import Home
 from hestia.lib.text import read_text, replace_file
 from hestia.lib.timezones import find_zone, machine_zone
 from hestia.lib.variables import expand
-from hestia.lib.yaml_text import parse_yaml
+from hestia.lib.yaml_text import parse_yaml, untab
 
 if TYPE_CHECKING:
     from hestia.config.policy import Policy, PolicyFile
@@ -352,6 +352,24 @@ class Config:
         for number in odd:
             self.warn(f"{self.home.env}, line {number}, is not of the form NAME=value. It is ignored.")
         return values
+
+
+class Candidate(Config):
+    """The settings as they would be after a change, to try them with. Nothing is written."""
+
+    def __init__(self, config: Config, values: dict[str, Any]) -> None:
+        from hestia.config.yaml_edit import with_value
+
+        _ = config.settings
+        vars(self).update(vars(config))
+        text = read_text(self.home.config, MAX_BYTES)[0] if self.home.config.exists() else ""
+        for key, value in values.items():
+            text = with_value(untab(text), key.split("."), value)
+        self._settings = self.check(parse_yaml(text))
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
 
 
 def _inherited(base: dict[str, Any], own: dict[str, Any], path: str = "") -> dict[str, Any]:

@@ -22,12 +22,14 @@ Kind = Literal[
     "card_edit",
     "event",
     "setting",
+    "action",
     "mail",
     "sent",
     "command",
     "temporary",
 ]
-"""`sent` and `command` reached outside. `temporary` is what a command left in its temporary folder."""
+"""`sent` and `command` reached outside, and an `action` is one of Hestia's own commands.
+`temporary` is what a command left in its temporary folder."""
 State = Literal["standing", "undone", "final", "dropped"]
 """A `final` change never had a way back. A `dropped` one had, until it left the trash."""
 

@@ -30,6 +30,8 @@ EffectKind = Literal[
     "instruct",  # Changes standing instructions: the identity, project files, schedules.
     "grant",  # Opens personal memory to a job.
     "spawn",  # Adds tasks whose ids follow from the call, so it too is safe to run again.
+    "inspect",  # Reads Hestia's own state, such as its settings or its spending.
+    "decide",  # Is for the owner to decide each time, whatever the permits and the approval mode.
     "control",  # Approves, grants, or changes settings or tasks. For the owner alone.
 ]
 
@@ -162,3 +164,5 @@ class ApprovalRequest(Struct, frozen=True):
     """The store fills it in."""
     doubt: str | None = None
     """What follows the request's sentence, such as where an address came from. None for `reason`."""
+    plan: str = ""
+    """What the call would do, as it was worked out when the owner was asked."""

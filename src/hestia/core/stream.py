@@ -43,6 +43,8 @@ class Notice(Struct, frozen=True, tag=True):
     """The chunks of the reply in progress are void, and it will start again."""
     progress: float | None = None
     """From 0 to 1 for a long step. Successive notices with the same text update one bar."""
+    link: str = ""
+    """A page that the owner must open before the turn can go on. The text names it too."""
 
 
 class Receipt(Struct, frozen=True, tag=True):

@@ -14,7 +14,7 @@ from hestia.agent.invoke import invoke
 from hestia.agent.meter import cost_of, metered_reply
 from hestia.app.actions import App, Context
 from hestia.core.messages import Reply, Request
-from hestia.core.ports.services import Around, Choice, Model, Price, directly
+from hestia.core.ports.services import Around, Choice, Model, Offered, Price, directly
 from hestia.core.stream import Emit
 from hestia.evaluation.cases import Case
 from hestia.lib.clock import Clock
@@ -26,6 +26,8 @@ ZONE = "Europe/Paris"
 START = datetime(2027, 3, 10, 11, tzinfo=UTC)
 """Noon on a Wednesday there, so that "tonight" and "on Friday" mean the same in every run."""
 MAX_MODEL_CALLS = 15
+_ON_OFFER = {"large": Price(5, 25), "medium": Price(1, 5), "mini": Price(0.2, 1)}
+"""The models that a throw-away home believes it can choose from. The owner's answers for each."""
 
 
 class _StageClock:
@@ -75,6 +77,12 @@ class MeteredModel:
 
     async def choices(self) -> list[Choice]:
         return []
+
+    async def offers(self) -> list[Offered]:
+        return [Offered(f"custom:{name}", price) for name, price in _ON_OFFER.items()]
+
+    def under(self, config: object) -> "MeteredModel":
+        return self
 
     async def close(self) -> None:
         pass

@@ -118,6 +118,11 @@ async def _event(context: Context, change: Change, force: bool) -> None:
         raise Refused(_CHANGED_SINCE)
 
 
+async def _action(context: Context, change: Change, force: bool) -> None:
+    name, arguments = await _before(context, change, tuple[str, dict[str, Any]])
+    await context.app.actions.get(name).run(replace(context), **arguments)
+
+
 REVERSALS: dict[Kind, Callable[[Context, Change, bool], Awaitable[None]]] = {
     "note": _note,
     "facts": _facts,
@@ -128,4 +133,5 @@ REVERSALS: dict[Kind, Callable[[Context, Change, bool], Awaitable[None]]] = {
     "mail": _mail,
     "event": _event,
     "setting": _setting,
+    "action": _action,
 }

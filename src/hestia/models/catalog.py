@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hestia.config.config import Config
-from hestia.core.ports.services import Choice, Model
+from hestia.core.ports.services import Choice, Model, Offered
 from hestia.core.stream import Emit
 
 if TYPE_CHECKING:
@@ -49,6 +49,14 @@ class Catalog:
         from hestia.models.first_run import choices
 
         return await choices(self._config, self.transport())
+
+    async def offers(self) -> list[Offered]:
+        from hestia.models.offers import offers
+
+        return await offers(self._config, self.transport())
+
+    def under(self, config: Config) -> "Catalog":
+        return Catalog(config)
 
     async def close(self) -> None:
         for model in self._served.values():

@@ -67,7 +67,7 @@ async def get(context: Context, key: str = "") -> Any:
 async def set_value(context: Context, key: str, value: str) -> dict[str, Any]:
     """Change one setting. The rest of the file, comments included, stays as it is."""
     _keep_to_one_memory(context, value if key == _MEMORY else "")
-    await change_settings(context, {key: _typed(key, value)})
+    await change_settings(context, {key: typed_value(key, value)})
     return {key: await get(context, key)}
 
 
@@ -75,7 +75,7 @@ async def set_value(context: Context, key: str, value: str) -> dict[str, Any]:
 async def update(context: Context, values: dict[str, str]) -> list[str]:
     """Change several settings, all or none. An empty value removes one."""
     _keep_to_one_memory(context, values.get(_MEMORY, ""))
-    changes = {key: _typed(key, value) if value else None for key, value in values.items()}
+    changes = {key: typed_value(key, value) if value else None for key, value in values.items()}
     now = context.app.config.settings.model
     server = (changes.get("model.provider", now.provider), changes.get("model.base_url", now.base_url))
     if now.headers and server != (now.provider, now.base_url):
@@ -90,7 +90,7 @@ def _keep_to_one_memory(context: Context, name: str) -> None:
         require_no_other(context.app, name)
 
 
-def _typed(key: str, value: str) -> Any:
+def typed_value(key: str, value: str) -> Any:
     kind = type_of(key)
     if kind is None:
         is_section = any(known.startswith(f"{general(key)}.") for known in setting_types())
@@ -171,15 +171,15 @@ async def take_back_settings(context: Context, change: Change, force: bool) -> b
         before, after = state
         as_left = written(context, list(after)) == after
     if as_left or force:
-        await change_settings(context, dict(_single_settings(before)), secrets)
+        await change_settings(context, dict(single_settings(before)), secrets)
     return as_left or force
 
 
-def _single_settings(values: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+def single_settings(values: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
     """A section can be removed whole, but is set key by key."""
     for name, value in values.items():
         if isinstance(value, dict) and type_of(f"{path}{name}") is None:
-            yield from _single_settings(value, f"{path}{name}.")
+            yield from single_settings(value, f"{path}{name}.")
         else:
             yield f"{path}{name}", value
 

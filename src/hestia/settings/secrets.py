@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from hestia.app.actions import Context, about, action
-from hestia.config.secret_input import typed_secret
+from hestia.app.forms import ask_secret
 from hestia.config.secrets import check
 from hestia.config.settings import BitwardenSettings
 from hestia.core.grants import CONTROL, READ
@@ -78,7 +78,7 @@ async def set_secret(context: Context, name: str, value: str | None = None) -> L
             Notice("An argument stays in your shell's history. Leave it out to be asked.", "warning")
         )
     else:
-        value = typed_secret(name)
+        value = await ask_secret(context, name, f"Store the secret {name}")
     if not (value := value.strip()):
         raise Refused("The value is empty, so nothing was stored. Type it when asked, or pipe it in.")
     if name in context.app.config.places():  # A service may show a key only once, so the old one is kept.
@@ -133,7 +133,7 @@ async def use_bitwarden(
         )
     # The daemon may have another PATH.
     settings = BitwardenSettings(True, project, server_url, str(Path(found).absolute()))
-    typed = typed_secret("A machine account's access token")
+    typed = await ask_secret(context, "A machine account's access token", "Connect Bitwarden")
     check(bitwarden.TOKEN, typed)
     if not (token := typed or config.secret(bitwarden.TOKEN)):
         raise Refused("An access token is needed. Make one under Machine accounts in Secrets Manager.")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hestia.agent.gate import Ruling, host_of, page_of
 from hestia.agent.invoke import call_in_journal, invoke
 from hestia.app.actions import Context, about, action
+from hestia.app.forms import prompts_of
 from hestia.core.grants import CONTROL, READ, ApprovalRequest, Effect, Permit, in_its_place, in_words
 from hestia.core.messages import UserMessage
 from hestia.core.ports.store import new_id
@@ -260,7 +261,13 @@ async def _asker(context: Context, ask: ApprovalRequest) -> Context:
     # "In 20 minutes" counts from when it was asked for.
     app = replace(app, clock=StoppedClock(ask.created))
     return replace(
-        context, app=app, caller="model", folder=Path(session.folder), grant=session.grant, session=session.id
+        context,
+        app=app,
+        caller="model",
+        folder=Path(session.folder),
+        grant=session.grant,
+        session=session.id,
+        fill_in=prompts_of(context) if context.caller != "api" else None,
     )
 
 

@@ -103,11 +103,9 @@ def sentence(ask: ApprovalRequest, asker: str) -> str:
     doubt = " ".join(spelled_out(ask.reason if ask.doubt is None else ask.doubt).split())
     undo = " You can undo it." if _only_changes_folders(ask) else ""
     text = f"{asker} wants to {deed(ask)}.{undo} {doubt}".strip()
-    if ask.action != _HELD_RESULT:
-        return text
     # The words themselves are what is approved, so all of them are shown, each line behind a bar.
-    result = spelled_out(f"{ask.arguments['title']}\n\n{ask.arguments['text']}")
-    return "\n".join([text, *(f"| {line}".rstrip() for line in result.splitlines())])
+    whole = f"{ask.arguments['title']}\n\n{ask.arguments['text']}" if ask.action == _HELD_RESULT else ask.plan
+    return "\n".join([text, *(f"| {line}".rstrip() for line in spelled_out(whole).splitlines())])
 
 
 def listing(sentences: Sequence[str]) -> str:
@@ -135,6 +133,8 @@ def deed_in_short(ask: ApprovalRequest) -> str:
 def always_allows(ask: ApprovalRequest) -> str:
     """What "always" would permit. Empty where it would permit nothing."""
     parts = []
+    if any(effect.kind == "decide" for effect in ask.effects):
+        return ""
     for effect in ask.effects if ask.kind == "approval" or ask.action == _HELD_RESULT else ():
         if effect.kind == "fetch":
             parts.append(f"this page, and links to {named(host_of(effect.target))}")
@@ -184,6 +184,8 @@ def _of_the_tool(ask: ApprovalRequest) -> tuple[str, tuple[str, ...]]:
         folders = _targets(ask, "write_elsewhere")
         return f"change files in {folders}, with {_RUNS_WITH[ask.action]}", ("write_elsewhere",)
     match ask.action:
+        case "hestia":
+            return f"run its own command {quoted(given.get('command', ''), 2000)}", ()
         case "terminal" | "process" | "execute_code":
             return _running(ask), ("run_permanent",)
         case "mail" if "send" in kinds:

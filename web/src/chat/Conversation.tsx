@@ -30,15 +30,15 @@ function noted({ text, progress }: { text: string; progress?: number | null }) {
 
 /** The reply as it grows. It stays until the log, read again, has taken its place. */
 function useGrowing(session: string, last: number) {
-  const [state, set] = useState({ session, text: "", note: "", last });
+  const [state, set] = useState({ session, text: "", note: "", link: "", last });
   useEffect(
     () =>
       onEvent(({ session: from, event }) => {
         if (from !== session) return;
         const text = replies.get(session) ?? "";
-        if (event.type === "MessageChunk") set({ session, text, note: "", last });
-        else if (event.type === "Notice") set({ session, text, note: noted(event), last });
-        else set((old) => ({ ...old, note: "" }));
+        if (event.type === "MessageChunk") set({ session, text, note: "", link: "", last });
+        else if (event.type === "Notice") set({ session, text, note: noted(event), link: event.link ?? "", last });
+        else set((old) => ({ ...old, note: "", link: "" }));
       }),
     [session, last],
   );
@@ -46,6 +46,7 @@ function useGrowing(session: string, last: number) {
   return {
     text: replies.get(session) ?? (own && state.last === last ? state.text : ""),
     note: own ? state.note : "",
+    link: own ? state.link : "",
   };
 }
 
@@ -163,7 +164,15 @@ export function Conversation({ who, id, team, close, onMove, onFile }: Props) {
           )}
           {!page?.model && <FirstModel who={who} pending={pending} />}
           {growing.text && !shownAlready && <Markdown text={growing.text} />}
-          {page?.working && <p className="muted small working">{growing.note || "Working…"}</p>}
+          {page?.working && growing.link && (
+            <p className="notice">
+              Hestia needs something that stays out of this chat.{" "}
+              <a href={growing.link.replace(/^.*(?=\/once\/)/, "")} target="_blank" rel="noreferrer">
+                Open the page
+              </a>
+            </p>
+          )}
+          {page?.working && !growing.link && <p className="muted small working">{growing.note || "Working…"}</p>}
           <Requests requests={requests} as={who} here />
           {outputs
             .filter((one) => one.id === id)

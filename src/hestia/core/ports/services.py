@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -114,6 +114,11 @@ class Http(Protocol):
     ) -> "AbstractAsyncContextManager[Response]": ...
 
 
+class Offered(Struct, frozen=True):
+    reference: str
+    price: Price | None
+
+
 class Models(Protocol):
     async def get(self, name: str | None, emit: Emit) -> Model:
         """`provider:model`, `provider:`, a model of the configured provider, or the default.
@@ -126,6 +131,12 @@ class Models(Protocol):
 
     async def choices(self) -> list[Choice]:
         """Every provider, in the order that a first run tries them."""
+
+    async def offers(self) -> list[Offered]:
+        """The models that could be used at once: those of the servers in the settings, and of providers with a key."""
+
+    def under(self, config: Any) -> "Models":
+        """The same with another `Config`. The caller closes it."""
 
     def transport(self) -> Http:
         """The connections that are kept open until `close`. Other services' requests may share them."""

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-import click
 import msgspec
 from msgspec import Struct
 
 from hestia.app.actions import Context, about, action
-from hestia.config.secret_input import typed_secret
+from hestia.app.forms import ask_secret, filled
 from hestia.config.secrets import check
 from hestia.config.settings import CalDavSettings
+from hestia.core.forms import Form, FormField
 from hestia.core.grants import CONTROL, READ
 from hestia.day.calendar.backend import Backend, new_name
 from hestia.day.calendar.caldav import CalDav, password_name
@@ -93,12 +93,13 @@ async def add(
     require("calendar", "A calendar", "icalendar", "recurring_ical_events")
     source, user = source.strip(), user.strip()
     _check_no_account(source)
-    if context.caller == "cli" and context.at_terminal and (not source or source.lower() in _SERVICES):
-        source, user = _guided(source, user)
+    password, lacks_some = "", not source or (source.lower() in _SERVICES and not user)
+    if lacks_some and (context.caller != "cli" or context.in_person):
+        source, user, password = await _guided(context, source, user)
     if not source or (source.lower() in _SERVICES and not user):
         raise Refused("Give a file, a folder or a feed, or a CalDAV address with --user NAME.")
     if user:
-        await _connect(context, source, user, shared)
+        await _connect(context, source, user, password, shared)
     else:
         await _add_read_only(context, source)
     return await list_calendars(context)
@@ -109,23 +110,30 @@ def _check_no_account(source: str) -> None:
         raise Refused(f"Those calendars come with the account. To sign in: hestia accounts add {kind}")
 
 
-def _guided(source: str, user: str) -> tuple[str, str]:
-    question = (
-        "Type icloud, fastmail, google or outlook, or the address of your Nextcloud or other CalDAV server"
-    )
-    source = source or click.prompt(question, err=True).strip()
-    _check_no_account(source)
+def _password_guide(source: str) -> str:
     _, where = _SERVICES.get(source.lower(), ("", "your account's security settings"))
-    click.echo(f"Hestia needs an app password, and not your usual one. Make it in {where}.", err=True)
-    return source, user or click.prompt("Your login, often your mail address", err=True).strip()
+    return f"Hestia needs an app password, and not your usual one. Make it in {where}."
 
 
-async def _connect(context: Context, source: str, user: str, shared: bool) -> None:
-    if context.caller != "cli":
-        raise Refused("A password does not belong in a chat. At a terminal, run: hestia calendars add")
+async def _guided(context: Context, source: str, user: str) -> tuple[str, str, str]:
+    where = "icloud, fastmail, google or outlook, or the address of your CalDAV server or of a feed"
+    fields = (
+        *([] if source else [FormField("source", f"Type {where}", hidden=False)]),
+        FormField("user", "Your login, often your mail address. A feed has none", False, user),
+        FormField("secret", "The app password"),
+    )
+    given = await filled(context, Form("Connect a calendar", fields, _password_guide(source)))
+    _check_no_account(source := source or given["source"])
+    return source, given["user"], given["secret"]
+
+
+async def _connect(context: Context, source: str, user: str, password: str, shared: bool) -> None:
     config = context.app.config
     url, _ = _SERVICES.get(source.lower(), (source if is_feed(source) else f"https://{source}", ""))
-    if not (password := typed_secret("The app password")):
+    title = f"Connect the calendars of {user} at {url}"
+    if not (
+        password := password or await ask_secret(context, "The app password", title, _password_guide(source))
+    ):
         raise Refused("The calendar was not added. Type its password when asked, or pipe it in.")
     check("CALENDAR_PASSWORD", password)
     try:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hestia.app.actions import Context, about, action
-from hestia.config.secret_input import typed_secret
+from hestia.app.forms import ask_secret
 from hestia.config.secrets import check
 from hestia.config.settings import ContactSettings
 from hestia.core.grants import CONTROL, Effect
@@ -102,7 +102,7 @@ async def list_sources(context: Context) -> list[Source]:
     return found
 
 
-@action("contacts.add", [CONTROL], callers=("cli",), show=_show)
+@action("contacts.add", [CONTROL], show=_show)
 async def add(
     context: Context,
     source: Annotated[str, about("A .vcf file, or a CardDAV server's address.")],
@@ -118,7 +118,10 @@ async def add(
     elif not user:
         raise Refused("Give the login too: --user NAME")
     else:
-        new, password = ContactSettings(url=source.strip(), user=user), typed_secret("The app password")
+        new = ContactSettings(url=source.strip(), user=user)
+        password = await ask_secret(
+            context, "The app password", f"Connect the contacts of {user} at {new.url}"
+        )
         check("CARDDAV_PASSWORD", password)
     added = sources.added(context.app, new)
     try:

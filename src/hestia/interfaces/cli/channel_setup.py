@@ -1,42 +1,28 @@
 """`hestia gateway setup`: guides through one platform, pairs its owner, and sends a test message."""
 
 import asyncio
-import re
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import click
 
 from hestia.agent.invoke import invoke
 from hestia.app.actions import App, Context
-from hestia.app.destinations import ALL, channels_of, resolve
-from hestia.config.settings import ChannelSettings
+from hestia.app.destinations import ALL, resolve
 from hestia.core.channels import ChannelError, Post
 from hestia.core.ports.outbox import OutboxMessage
 from hestia.core.ports.store import new_id
 from hestia.core.stream import Notice
-from hestia.gateway.channels import Channel, Kind, kinds, setup_of
-from hestia.gateway.channels.loader import open_channel
-from hestia.gateway.connection import attempt
+from hestia.gateway.channels import kinds
+from hestia.gateway.connecting import TIMEOUT, Connecting, SignsIn
 from hestia.interfaces.cli.invocation import Shell
 from hestia.interfaces.cli.menu import pick
 from hestia.interfaces.output import tell
 from hestia.lib.errors import HestiaError, Refused
-from hestia.lib.extras import Missing, require
+from hestia.lib.extras import Missing
 from hestia.service.actions import STARTED
 from hestia.service.autostart import install_once, warn_again
-
-_DIRECT = ("token", "url", "user", "password")
-_TIMEOUT = 30
-
-
-@runtime_checkable
-class _SignsIn(Protocol):
-    """An adapter whose token comes from a dialogue with its owner, such as scanning a code."""
-
-    async def sign_in(self, say: Callable[[str], None], ask: Callable[[str], str]) -> dict[str, str]: ...
 
 
 def channel_setup(shell: Shell) -> click.Command:
@@ -61,26 +47,13 @@ def channel_setup(shell: Shell) -> click.Command:
     ) -> None:
         """Connect a messaging platform, and send a test message."""
         asks = shell.at_terminal and not shell.json
-        called = (kind or (_pick() if asks else "")).lower()
-        if called not in kinds():
-            raise Refused(f"Name a platform: {', '.join(kinds())}.")
-        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,30}", name := (name or called).lower()) or name in (
-            "inbox",
-            "local",
-            "origin",
-            "all",
-        ):
-            raise Refused(
-                "A channel's name has small letters, digits, - and _, and is not inbox, local or origin."
-            )
-        guide = _Guide(shell, called, name, asks)
+        steps = Connecting(kind or (_pick() if asks else ""), name or "", shell.home.profile)
+        guide = _Guide(shell, steps, asks)
         shell.run(guide.install)
-        shell.run(
-            lambda app: guide.connect(app, dict(pair.partition("=")[::2] for pair in given), owner, home)
-        )
+        shell.run(lambda app: guide.connect(app, steps.given(given), owner, home))
         shell.run(lambda app: guide.keep_private(app, private))
         shell.run(guide.install_service)
-        if asks and kinds()[called].chats and not owner and not shell.run(guide.paired):
+        if asks and steps.kind.chats and not owner and not shell.run(guide.paired):
             guide.pair()
         shell.print(result := shell.run(guide.try_out), result["text"])
 
@@ -93,110 +66,45 @@ def _pick() -> str:
 
 
 class _Guide:
-    def __init__(self, shell: Shell, called: str, name: str, asks: bool) -> None:
-        self._shell, self._called, self._name, self._asks = shell, called, name, asks
-        self._kind: Kind = kinds()[called]
+    def __init__(self, shell: Shell, steps: Connecting, asks: bool) -> None:
+        self._shell, self._steps, self._asks = shell, steps, asks
+        self._kind, self._full, self._settings = steps.kind, steps.full, steps.settings
         self._directions = ""
-        self._full = name + (f"@{shell.home.profile}" if shell.home.profile != "default" else "")
 
     def _context(self, app: App) -> Context:
         return self._shell.context(app)
 
-    def _settings(self, app: App) -> ChannelSettings:
-        return dict(channels_of(app)).get(self._full, ChannelSettings())
-
     async def install(self, app: App) -> None:
         try:
-            require(self._kind.extra, self._kind.label, *self._kind.modules)
+            self._steps.require_extra()
         except Missing as missing:
             if not self._asks or not click.confirm(f"{missing}\nDo that now?", True, err=True):
                 raise
             await invoke(self._context(app), "extras.install", {"names": missing.extra})
 
-    def _answers(self, given: dict[str, str], known: dict[str, str]) -> dict[str, str]:
-        if unknown := given.keys() - {field.name for field in self._kind.fields}:
-            names = ", ".join(field.name for field in self._kind.fields)
-            raise Refused(f"{self._kind.label} has no {unknown.pop()}. It has: {names}.")
-        tell(self._kind.guide.strip()) if self._asks else None
-        values = {}
-        for field in self._kind.fields:
-            value = given.get(field.name, known.get(field.name))
-            if (known | given).get(field.unless):
-                value = ""
-            elif self._asks and field.asked and field.name not in given:
-                hidden = bool(field.secret)
-                label = field.label[:1].upper() + field.label[1:] + (" (hidden)" if hidden else "")
-                value = click.prompt(label, value, hide_input=hidden, show_default=not hidden, err=True)
-            if value is None:
-                raise Refused(
-                    f"Give its {field.label}: --set {field.name}=…"
-                    + (f", or {field.secret}" if field.secret else "")
-                )
-            values[field.name] = value.strip()
-        return values
-
     async def connect(self, app: App, given: dict[str, str], owner: str | None, home: str | None) -> None:
-        """Nothing is saved until the platform has accepted it."""
-        old = self._settings(app)
-        # A second channel of a kind must not be offered the first one's key.
-        known = setup_of(app, self._called, old).values if self._name == self._called or old.kind else {}
-        defaults = {field.name: field.default for field in self._kind.fields if field.default is not None}
-        values = self._answers(given, defaults | known)
-        channel = await self._open(app, old.options | values)
-        if isinstance(channel, _SignsIn) and self._asks and "token" not in given:
+        steps = self._steps
+        values = await steps.values(self._context(app), given, self._asks)
+        channel = await steps.open(app, values)
+        if isinstance(channel, SignsIn) and self._asks and "token" not in given:
             try:
                 values |= await self._sign_in(channel, values["token"])
             finally:
                 await channel.close()
-            channel = await self._open(app, old.options | values)
-        try:
-            tell(f"Connected as {await attempt(channel.check(), 'transient', _TIMEOUT)}.")
-        except ChannelError as error:
-            raise Refused(f"{error} Nothing was saved.") from None
-        finally:
-            await channel.close()
-        self._save(app, values, old, owner, home)
+            channel = await steps.open(app, values)
+        tell(f"Connected as {await steps.check(channel)}.")
+        await steps.save(app, values, owner, home)
         if directions := channel.directions():
             self._directions = directions
             tell(directions)
 
-    async def _open(self, app: App, values: dict[str, str]) -> Channel:
-        return await open_channel(app, self._full, ChannelSettings(self._called, options=values))
-
-    async def _sign_in(self, channel: _SignsIn, token: str) -> dict[str, str]:
+    async def _sign_in(self, channel: SignsIn, token: str) -> dict[str, str]:
         if token and not click.confirm("It has a token. Sign in anew?", True, err=True):
             return {}
         try:
             return await channel.sign_in(tell, lambda question: str(click.prompt(question, err=True)))
         except ChannelError as error:
             raise Refused(f"{error} Nothing was saved.") from None
-
-    def _save(
-        self, app: App, values: dict[str, str], old: ChannelSettings, owner: str | None, home: str | None
-    ) -> None:
-        changes: dict[str, Any] = {"kind": self._called, "enabled": None}
-        options = dict(old.options)
-        for field in self._kind.fields:
-            value: str | None = None if values[field.name] == field.default else values[field.name]
-            if field.secret and value:
-                variable = (
-                    field.secret
-                    if self._name == self._called
-                    else f"{self._name}_{field.name}".upper().replace("-", "_")
-                )
-                app.config.set_secret(variable, value)
-                value = f"${{{variable}}}"
-            if field.name in _DIRECT:
-                changes[field.name] = value
-            else:
-                options = {key: kept for key, kept in (options | {field.name: value or ""}).items() if kept}
-        changes |= {"options": options or None}
-        changes |= (
-            {"owners": list(dict.fromkeys((*old.owners, owner))), "home": old.home or owner} if owner else {}
-        )
-        home = home or (None if self._kind.listens else old.home or ALL)
-        changes |= {"home": home} if home else {}
-        app.config.set({f"channels.{self._name}.{key}": value for key, value in changes.items()})
 
     async def keep_private(self, app: App, private: bool) -> None:
         settings = self._settings(app)
@@ -205,7 +113,9 @@ class _Guide:
         if private or (
             self._asks and settings.home == ALL and click.confirm("Does it reach only you?", err=True)
         ):
-            await app.config.set_async({f"channels.{self._name}.private": [*settings.private, settings.home]})
+            await app.config.set_async(
+                {f"channels.{self._steps.name}.private": [*settings.private, settings.home]}
+            )
 
     async def install_service(self, app: App) -> None:
         warn_again(context := self._context(app))
@@ -220,13 +130,8 @@ class _Guide:
 
     async def paired(self, app: App) -> bool:
         await self._start_daemon(app)
-        app.daemon.wake()
-        # Some platforms do not keep what is written before the first connection.
-        for _ in range(_TIMEOUT * 10):
-            if (now := await app.store.outbox.standing(self._full)).health == "up":
-                return bool(self._settings(app).owners)
-            await asyncio.sleep(0.1)
-        raise HestiaError(f"It is saved, but has not connected. {now.detail}")
+        await self._steps.until_up(app)
+        return bool(self._settings(app).owners)
 
     def pair(self) -> None:
         tell(f"Now write anything to it on {self._kind.label}. It answers with a code to type here.")
@@ -273,7 +178,7 @@ class _Guide:
 
 async def _unsent(app: App, name: str, key: str, began: datetime) -> str:
     outbox = app.store.outbox
-    for _ in range(_TIMEOUT * 10):
+    for _ in range(TIMEOUT * 10):
         if (outgoing := next((one for one in await outbox.outbox(1000) if one.key == key), None)) is None:
             return ""
         if outgoing.error:

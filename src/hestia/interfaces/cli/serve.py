@@ -130,6 +130,7 @@ async def _serve(app: App, daemon: LocalDaemon, host: str | None = None) -> bool
     host = host or app.config.settings.server.host
     listener = _listen(host, app.config.settings.server.port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    app.forms.served_at = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     with closing(await daemon.listen(url, app.clock.now(), dispatcher.wake, stopping.set, restart)):
         await confirm_restart(app)
         gc.set_threshold(20_000)  # It stays for months, so it lets less garbage gather than a command does.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from starlette.applications import Starlette
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hestia.admin.tokens import Holder, digest_of, sign_in
 from hestia.agent.invoke import invoke
 from hestia.app.actions import App, Context
+from hestia.core.forms import Form
 from hestia.interfaces.dashboard.events import stream
 from hestia.interfaces.dashboard.openapi import describe
 from hestia.interfaces.http.access import Access, Refusal
@@ -41,6 +43,20 @@ def _error(status: int, message: str) -> Response:
 
 def _status(error: HestiaError) -> int:
     return next((status for kind, status in _STATUS if isinstance(error, kind)), 500)
+
+
+class _Unanswered(Refused):
+    def __init__(self, form: Form) -> None:
+        names = ", ".join(one.name for one in form.fields)
+        super().__init__(f"{form.title}: call it again with `answers`, an object with {names}.")
+        self.form = form
+
+
+async def _given_answers(answers: object, form: Form) -> dict[str, str]:
+    """A request cannot be prompted. It is told the form, and comes again with the answers."""
+    if not isinstance(answers, dict) or not any(one.name in answers for one in form.fields):
+        raise _Unanswered(form)
+    return {name: str(value) for name, value in answers.items()}
 
 
 def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) -> ASGIApp:
@@ -70,7 +86,10 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             await own.config.load_secrets()
             await own.extensions.load()
             context = Context(own, "api", own.config.workspace, at_screen=request.scope["in_browser"])
+            context.fill_in = partial(_given_answers, arguments.pop("answers", None))
             return _json(await invoke(context, request.path_params["name"], arguments))
+        except _Unanswered as needed:
+            return _json({"error": str(needed), "form": needed.form}, 400)
         except HestiaError as error:
             return _error(_status(error), str(error))
         except Exception:
@@ -97,6 +116,13 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
         return StreamingResponse(
             stream(request.scope["profile"], still_allowed), 200, headers, "text/event-stream"
         )
+
+    async def one_time_page(request: Request) -> Response:
+        from hestia.app import form_page
+
+        body = await _body(request, form_page.MAX_BODY_BYTES) if request.method == "POST" else None
+        status, page = form_page.answer(app.forms, request.path_params["token"], body)
+        return Response(page, status, form_page.HEADERS)
 
     async def openapi(request: Request) -> Response:
         await request.scope["profile"].extensions.load()
@@ -154,6 +180,7 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             Route("/v1/models", as_a_model),
             Route("/v1/chat/completions", as_a_model, methods=["POST"]),
             Route("/healthz", health),
+            Route("/once/{token}", one_time_page, methods=["GET", "POST"]),
             Route("/api/actions", list_actions),
             Route("/api/actions/{name}", run_action, methods=["POST"]),
             Route("/api/sign-in", swap_code, methods=["POST"]),

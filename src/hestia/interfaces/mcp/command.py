@@ -1,9 +1,8 @@
 """The parts of `hestia mcp` that an action cannot be: the picker, the command line of `add`, and `serve`."""
 
 import json
-import re
 import sys
-from typing import Any
+from functools import partial
 
 import click
 
@@ -19,11 +18,13 @@ from hestia.lib.extras import require
 from hestia.lib.text import decode
 from hestia.lib.variables import required_in
 from hestia.tools.mcp import actions
+from hestia.tools.mcp.command_line import add_command
 from hestia.tools.mcp.pasted import MAX_BYTES
 
 
 def extended(verb: click.Group, shell: Shell, perform: Perform) -> click.Group:
-    verb.add_command(_add(shell, perform))
+    adding = partial(perform, shell.actions.get("mcp.add"))
+    verb.add_command(add_command(adding, partial(_pasted, shell), shell.flags))
     verb.add_command(_serve(shell))
     verb.add_command(_picker(shell, perform))
     listing = verb.parse_args
@@ -33,54 +34,6 @@ def extended(verb: click.Group, shell: Shell, perform: Perform) -> click.Group:
 
     vars(verb)["parse_args"] = parse_args
     return verb
-
-
-class _Add(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """From a server's command on, options are that command's own. A last `--json` is still ours."""
-        options = {name: p for p in self.get_params(ctx) if isinstance(p, click.Option) for name in p.opts}
-        ours, words, rest = [], list[str](), list(args)
-        while rest:
-            word = rest.pop(0)
-            if word == "--args":
-                while rest and not (rest[0].startswith("--") and rest[0] in options):
-                    words.append(rest.pop(0))
-            elif word in ("--command", "--url") and rest:
-                words.append(rest.pop(0))
-            elif word.startswith(("--command=", "--url=")):
-                words.append(word.partition("=")[2])
-            elif word.startswith("-") and word not in ("-", "--"):
-                takes = word in options and not options[word].is_flag and rest
-                ours += [word, rest.pop(0)] if takes else [word]
-            elif word == "--" or (len(words) == 1 and not re.search(r"^(\w+://|\s*\{|-$)|\.jsonc?$", word)):
-                ours += [rest.pop()] if word != "--" and rest[-1:] == ["--json"] else []
-                words, rest = [*words, *([word] if word != "--" else []), *rest], []
-            else:
-                words.append(word)
-        return super().parse_args(ctx, [*ours, "--", *words])
-
-
-def _add(shell: Shell, perform: Perform) -> click.Command:
-    @click.command("add", cls=_Add, params=list(shell.flags))
-    @click.argument("words", nargs=-1, metavar="[NAME] [COMMAND… | URL | JSON | FILE.json | -]")
-    @click.option("--env", "-e", multiple=True, metavar="NAME=VALUE", help="For a command. Kept as a secret.")
-    @click.option(
-        "--header", "-H", multiple=True, metavar="'NAME: VALUE'", help="For a URL. Kept as a secret."
-    )
-    @click.option("--cwd", default="", metavar="FOLDER", help="Where a command runs.")
-    @click.option("--auth", hidden=True, expose_value=False)  # A server that wants a sign-in says so itself.
-    @click.option("--overwrite", is_flag=True, help="Replace a server of that name.")
-    @click.option("--no-test", is_flag=True, help="Do not start it now.")
-    def command(words: tuple[str, ...], **options: Any) -> None:
-        """Add a server by its command or URL, by its name in the catalog, or from another app's JSON.
-
-        Alone, or with -, it reads the JSON from standard input. Options go before a command.
-        """
-        if not words or (words[-1] == "-" and len(words) <= 2):
-            words = (*words[:-1], _pasted(shell))
-        perform(shell.actions.get("mcp.add"), {"name": words[0], "words": words[1:], **options})
-
-    return command
 
 
 def _pasted(shell: Shell) -> str:

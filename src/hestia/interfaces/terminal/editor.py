@@ -25,6 +25,7 @@ from prompt_toolkit.layout import (
     Window,
 )
 from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.layout.processors import ConditionalProcessor, PasswordProcessor
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.renderer import print_formatted_text
@@ -92,6 +93,7 @@ class Editor:
         self._shown: Prompt | None = None
         self._begun_under: Prompt | None = None
         self._empty = True
+        self._set_aside = ""
         self._draft, self._pasting = Draft(), False
         self._live: list[Text] = []
         self._frame_began = 0.0
@@ -100,7 +102,7 @@ class Editor:
         self._buffer = Buffer(
             history=history,
             completer=ThreadedCompleter(completer),
-            complete_while_typing=Condition(lambda: self._buffer.text.startswith("/")),
+            complete_while_typing=Condition(lambda: self._buffer.text.startswith("/") and not self._hiding()),
             on_text_changed=self._note_beginning,
         )
         output = create_output(cast(TextIO, self._frames))
@@ -125,8 +127,18 @@ class Editor:
             self._frames.release()
             self._print(self._view.take())
 
+    def _hiding(self) -> bool:
+        return bool(self._prompt and self._prompt.hidden)
+
     def ask(self, prompt: Prompt | None) -> None:
-        self._prompt = prompt
+        was_hiding, self._prompt = self._hiding(), prompt
+        if was_hiding != self._hiding():
+            # A draft must not join the secret, nor half a secret become a draft.
+            draft, self._set_aside = self._set_aside, "" if was_hiding else self._buffer.text
+            self._clear()
+            self._pasting = True  # Which of its words were typed is no longer known.
+            self._buffer.insert_text(draft)
+            self._pasting = False
         self._app.invalidate()
 
     def remember(self, text: str) -> None:
@@ -190,7 +202,10 @@ class Editor:
             lambda: fragments(self._live)[:-1], get_cursor_position=lambda: Point(0, len(self._live) - 1)
         )
         search = SearchToolbar(ignore_case=True)
-        typing = BufferControl(self._buffer, search_buffer_control=search.control, preview_search=True)
+        stars = ConditionalProcessor(PasswordProcessor(), Condition(self._hiding))
+        typing = BufferControl(
+            self._buffer, [stars], search_buffer_control=search.control, preview_search=True
+        )
         fitted: dict[str, Any] = {"wrap_lines": True, "dont_extend_height": True}
         rows: list[AnyContainer] = [
             Window(live, height=lambda: share(0.8), **fitted),

@@ -21,6 +21,7 @@ from hestia.chat.dialogue import MessageExtras
 from hestia.chat.resuming import TERMINAL
 from hestia.chat.slash import Offer, commands, split_command
 from hestia.core.events import Session
+from hestia.core.forms import Form
 from hestia.core.messages import PASTED, Image, UserMessage
 from hestia.interfaces.terminal.attachments import dragged_images, named_image
 from hestia.interfaces.terminal.completion import OWN_COMMANDS, ChatCompleter
@@ -28,11 +29,11 @@ from hestia.interfaces.terminal.editor import Editor
 from hestia.interfaces.terminal.history import InputHistory
 from hestia.interfaces.terminal.questions import DETAILS, Question, about_asks, about_offer, about_trust
 from hestia.interfaces.terminal.rows import glyph
-from hestia.interfaces.terminal.screen import DumbScreen, Keys, Line, Screen
+from hestia.interfaces.terminal.screen import DumbScreen, Keys, Line, Prompt, Screen
 from hestia.interfaces.terminal.view import View
 from hestia.interfaces.terminal.voice import Talking
 from hestia.interfaces.terminal.warnings import quiet, report
-from hestia.lib.errors import Conflict, HestiaError
+from hestia.lib.errors import Conflict, HestiaError, Refused
 from hestia.security.background import stop_background
 from hestia.skills.library import usable
 from hestia.tasks.approvals import details_of
@@ -69,12 +70,11 @@ class Chat:
         self.app = app
         self.view = View(width, steering)
         self._talking = Talking(self.view)
-        self.chat = Conversation(
-            app,
-            session,
-            Watcher(self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL),
-        )
         self._opened = app.clock.now()
+        watcher = Watcher(self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL)
+        watcher.fill_in = None if screen else self._fill_in  # The panels cannot hide what is typed.
+        self.chat = Conversation(app, session, watcher)
+        self._filling: asyncio.Future[str] | None = None
         self.images = list(images)
         self.question: Question | None = None
         self._lines: asyncio.Queue[Line | None] = asyncio.Queue()
@@ -121,8 +121,27 @@ class Chat:
     def _entered(self, line: Line) -> None:
         """Any line ends what is being said, and one that is entered in mid-recording ends that."""
         self._talking.hush()
-        if not (self._talking.finish_recording() and line.text.strip() in ("", "/listen")):
+        if self._filling and not self._filling.done():
+            self._filling.set_result(line.text)
+        elif not (self._talking.finish_recording() and line.text.strip() in ("", "/listen")):
             self._lines.put_nowait(line)
+
+    async def _fill_in(self, form: Form) -> dict[str, str]:
+        self.view.say("\n".join(filter(None, (f"{form.title}.", form.guide, form.link))))
+        answers = {}
+        try:
+            for one in form.fields:
+                self._filling = asyncio.get_running_loop().create_future()
+                usual = f" [{one.default}]" if one.default else ""
+                how = "hidden, and kept out of the chat" if one.hidden else "kept out of the chat"
+                self.screen.ask(Prompt(f"{one.label}{usual} ({how}; Ctrl-C gives up):", one.hidden))
+                if (typed := await self._filling) == "/exit":
+                    raise Refused("The owner gave up, so nothing was saved.")
+                answers[one.name] = typed
+        finally:
+            self._filling = None
+            self.screen.ask(None)
+        return answers
 
     def _greet(self) -> None:
         session, dot = self.chat.session, glyph("·")
@@ -366,7 +385,8 @@ class Chat:
 
     def _ask(self, question: Question | None) -> None:
         self.question = question
-        self.screen.ask(question.prompt if question else None)
+        if not self._filling:
+            self.screen.ask(question.prompt if question else None)
 
     def _echo(self, text: str, images: int = 0) -> None:
         if not self.screen.echoes:

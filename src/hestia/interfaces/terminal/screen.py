@@ -17,6 +17,8 @@ class Prompt(Struct, frozen=True, eq=False):
     """A question on the screen."""
 
     hint: str
+    hidden: bool = False
+    """Its answer is a secret, which is not shown as it is typed."""
 
 
 class Line(Struct, frozen=True):
@@ -78,9 +80,20 @@ class DumbScreen:
         finally:
             loop.remove_reader(sys.stdin)
             loop.remove_signal_handler(signal.SIGINT)
+            self._hide(False)
             self._print()
 
+    def _hide(self, hidden: bool) -> None:
+        if sys.platform == "win32" or hidden == bool(self._prompt and self._prompt.hidden):
+            return
+        import termios
+
+        modes = termios.tcgetattr(sys.stdin)
+        modes[3] = modes[3] & ~termios.ECHO if hidden else modes[3] | termios.ECHO
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, modes)
+
     def ask(self, prompt: Prompt | None) -> None:
+        self._hide(bool(prompt and prompt.hidden))
         self._prompt = prompt
         self._changed.set()
 

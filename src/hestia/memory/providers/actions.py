@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from hestia.app.actions import App, Context, about, action
+from hestia.app.forms import ask_secret
 from hestia.app.packages import install_packages
 from hestia.config.settings import MEMORY_OPTIONS, OWN_MEMORY, SPACE
 from hestia.core.events import Exchange
@@ -81,7 +82,7 @@ async def setup(
     provider: str = "",
     *,
     url: Annotated[str, about("Its address. For mem0, that of an OpenAI-compatible model server.")] = "",
-    key: Annotated[str, about("Its key, which is stored as a secret.")] = "",
+    key: Annotated[str, about("Its key, which is stored as a secret. With -, it is asked for.")] = "",
     space: Annotated[str, about("The name of your memories there: a user, a bank, a workspace.")] = "",
     model: Annotated[str, about("For mem0: the model that makes memories.")] = "",
     embedder: Annotated[str, about("For mem0: the embedding model.")] = "",
@@ -95,6 +96,8 @@ async def setup(
     kind = await kind_of(app, name)
     given = dict(zip(MEMORY_OPTIONS, (url, space, model, embedder), strict=True))
     _check_options(name, kind, given | {"key": key})
+    if key == "-":
+        key = await ask_secret(context, "Its key", f"Connect {known[name]}")
     same = config.settings.memory.provider == name
     changes = {f"memory.{option}": value or None for option, value in given.items() if value or not same}
     if name == OWN_MEMORY:

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import click
 from msgspec.structs import asdict, replace
 
 from hestia.app.actions import Context, about, action
+from hestia.app.forms import ask_secret
 from hestia.config.settings import MailSettings
 from hestia.core.grants import CONTROL, Effect
 from hestia.core.stream import Notice
@@ -77,7 +77,9 @@ async def setup(
             "For Google Workspace or Microsoft 365, sign in: `hestia accounts add google` or `microsoft`."
         )
     # A saved password goes to no other account's servers.
-    password = _password(context, password_stdin, reuse=config.settings.mail.address in (None, address))
+    password = await _password(
+        context, settings, password_stdin, reuse=config.settings.mail.address in (None, address)
+    )
     checked = await _check(context, settings, password)
     if password:
         await config.set_secret_async(client.PASSWORD, password)
@@ -119,13 +121,14 @@ async def _save(context: Context, settings: MailSettings) -> None:
     )
 
 
-def _password(context: Context, from_stdin: bool, reuse: bool) -> str:
+async def _password(context: Context, settings: MailSettings, from_stdin: bool, reuse: bool) -> str:
     saved, password = reuse and context.app.config.secret(client.PASSWORD), ""
-    if from_stdin:
+    if from_stdin and context.caller == "cli":
         password = sys.stdin.readline(1000).rstrip("\r\n").removeprefix("\ufeff")
-    elif context.at_terminal:
+    elif context.in_person or context.caller != "cli":
         hint = " (Enter keeps the saved one)" if saved else ", or app password"
-        password = click.prompt(f"Password{hint}", "", hide_input=True, show_default=False, err=True)
+        title = f"Connect the mailbox of {settings.address} at {settings.imap}"
+        password = await ask_secret(context, f"Password{hint}", title)
     if not password and not saved:
         raise Refused("A password is needed. Type it at a terminal, or pipe it in with --password-stdin.")
     return password

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from hestia.agent.invoke import invoke
 from hestia.app.actions import Context, about, action
+from hestia.app.forms import filled, tell_now
 from hestia.config.settings import McpSettings
+from hestia.core.forms import Form, FormField
 from hestia.core.grants import CONTROL, READ, Permit
 from hestia.core.labels import OUTSIDE
 from hestia.core.stream import Notice, discard
@@ -138,11 +140,14 @@ async def add(
     overwrite: bool = False,
     no_test: bool = False,
 ) -> list[Server]:
-    """Add servers. Their keys are stored as secrets."""
+    """Add servers. Their keys are stored as secrets. An --env or a --header with no value is asked for, hidden."""
     config = context.app.config
     if not no_test:
         require("mcp", "MCP", "mcp")
     extra = {"env": _pairs(env, "--env NAME=VALUE"), "headers": _pairs(header, "--header 'Name: value'")}
+    if bare := [key for pairs in (env, header) for key in map(str.strip, pairs) if re.fullmatch(_NAME, key)]:
+        typed = await filled(context, Form(f"The keys of {name}", tuple(FormField(key, key) for key in bare)))
+        extra = {part: {key: typed.get(key, value) for key, value in extra[part].items()} for part in extra}
     found = await _meant(context, name, words, cwd)
     values: dict[str, Any] = {}
     keys: dict[str, str] = {}
@@ -167,11 +172,14 @@ async def add(
     return [_view(context, name) for name in found]
 
 
+_NAME = r"[\w.-]+"
+
+
 def _pairs(given: tuple[str, ...], form: str) -> dict[str, str]:
-    found = [re.fullmatch(r"\s*([\w.-]+)\s*[=:]\s*(.*)", pair, re.S) for pair in given]
+    found = [re.fullmatch(rf"\s*({_NAME})\s*(?:[=:]\s*(.*))?", pair, re.S) for pair in given]
     if not all(found):
         raise Refused(f"Write it as {form}.")
-    return {pair[1]: pair[2] for pair in found if pair}
+    return {pair[1]: pair[2] or "" for pair in found if pair}
 
 
 async def _meant(context: Context, name: str, words: tuple[str, ...], cwd: str) -> dict[str, dict[str, Any]]:
@@ -279,7 +287,13 @@ async def login(context: Context, name: str) -> Server:
         context.emit(Notice(f"Its client id and secret will be sent only to {issuer}."))
     if context.at_terminal:
         context.emit(Notice("If your browser is on another machine, paste here the address that it ends at."))
-    await oauth.sign_in(client.launch_of(context, name), context.at_terminal)
+
+    async def show(link: str) -> None:
+        await tell_now(context, f"Sign in to {name} on the computer that Hestia runs on:\n{link}", link)
+
+    await oauth.sign_in(
+        client.launch_of(context, name), context.at_terminal, None if context.caller == "cli" else show
+    )
     return await test(context, name)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import threading
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,14 +52,16 @@ async def issuer_of(launch: Launch) -> str:
         raise HestiaError(f"{launch.name} does not say where to sign in: {error}") from None
 
 
-async def sign_in(launch: Launch, may_paste: bool) -> None:
+async def sign_in(
+    launch: Launch, may_paste: bool, show: Callable[[str], Awaitable[None]] | None = None
+) -> None:
     path = cache.path_of(Path(launch.folder), launch.name, "challenge")
     asked = cache.read(path, dict[str, str])
     challenge = None if asked is None else sdk.Challenge(server_url=launch.settings.url or "", params=asked)
     if may_paste:
         threading.Thread(target=_pass_on_pasted, daemon=True).start()
     try:
-        await sdk.authorize_in_browser(auth_of(launch), challenge)
+        await sdk.authorize_in_browser(auth_of(launch), challenge, open_url=show)
     except sdk.PreRegistrationRequiredError:
         raise HestiaError(
             f"{launch.name} takes only apps that are registered with it. Register one there, "

@@ -1,0 +1,1 @@
+"""Hestia's own commands, as its model reaches them."""

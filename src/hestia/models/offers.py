@@ -1,0 +1,45 @@
+"""The models that the owner could change to at once, with their prices."""
+
+import asyncio
+from contextlib import suppress
+
+from hestia.config.config import Config
+from hestia.core.ports.services import Offered, Price
+from hestia.lib.errors import HestiaError
+from hestia.models.capabilities import price_at, stated
+from hestia.models.endpoints import endpoint
+from hestia.models.first_run import choices
+from hestia.models.local_servers import chat_models
+from hestia.models.references import Wanted, resolve
+from hestia.models.transport import Transport
+
+_MOST_OF_A_SERVER = 25
+
+
+async def offers(config: Config, transport: Transport) -> list[Offered]:
+    ready = [
+        one.provider for one in await choices(config, transport) if one.ready and one.provider != "local"
+    ]
+    names = (None, *(f"{name}:" for name in (*config.settings.providers, *ready)))
+    servers = {wanted.prefix: wanted for name in names if (wanted := resolve(name, config.settings))}
+    found = await asyncio.gather(*(_of_a_server(config, transport, wanted) for wanted in servers.values()))
+    return [offer for part in found for offer in part]
+
+
+async def _of_a_server(config: Config, transport: Transport, wanted: Wanted) -> list[Offered]:
+    row, names = wanted.provider, [wanted.settings.default, *wanted.provider.models]
+    if row.name != "local" and not row.models:
+        with suppress(HestiaError):
+            held = await chat_models(transport, endpoint(row, config, wanted.settings, wanted.section))
+            names += [model.name for model in held or ()]
+    given, found = {price.model: stated(price) for price in wanted.prices}, []
+    for name in list(dict.fromkeys(filter(None, names)))[:_MOST_OF_A_SERVER]:
+        price = given.get(reference := f"{wanted.prefix}:{name}")
+        price = price or (
+            None if row.hosted and name != wanted.settings.default else stated(wanted.settings.price)
+        )
+        if not price and not row.engine and (address := wanted.settings.base_url or row.base_url):
+            seller = (row.priced_as or row.name) if row.hosted else None
+            price = (await price_at(config.home, address, name, seller))[0]
+        found.append(Offered(reference, price or (Price() if row.engine else None)))
+    return found
