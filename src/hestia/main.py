@@ -85,7 +85,7 @@ VERBS = {
     "sessions": "hestia.chat.sessions",
     "skills": "hestia.skills.actions hestia.skills.registry.catalog hestia.skills.registry.install"
     " hestia.learning.actions",
-    "talk": "hestia.chat.api",
+    "talk": "hestia.chat.api hestia.chat.welcome.greeting",
     "today": "hestia.day.today",
     "todo": "hestia.day.todos.actions hestia.day.todos.handing",
     "token": "hestia.admin.tokens",
@@ -96,6 +96,7 @@ VERBS = {
     "vault": "hestia.memory.vault.read hestia.memory.vault.edit",
     "voice": "hestia.voice.actions",
     "web": "hestia.tools.web.search",
+    "welcome": "hestia.chat.welcome.greeting",
     "worker": "hestia.cluster.actions",
     "workspace": "hestia.chat.workspace",
     "webhook": "hestia.gateway.webhooks",

@@ -1,6 +1,8 @@
 """The real command, with the test as the owner's browser."""
 
+import asyncio
 import json
+from hestia.app.actions import Context
 import tarfile
 
 import httpx2
@@ -131,10 +133,11 @@ def test_a_home_restored_without_its_secrets_says_what_is_needed(owner, cloud):
 
 
 def test_the_client_is_read_as_people_give_it(client_file):
-    folder, wanted = client_file.parent, client_id.Client(CLIENT_ID, CLIENT_SECRET)
+    context = Context(None, 'cli', client_file.parent)
+    wanted = client_id.Client(CLIENT_ID, CLIENT_SECRET)
     client_file.write_text(client_file.read_text(), encoding="utf-8-sig")
     for given in (f"'{client_file}' ", r"client\ secret.json"):
-        assert client_id.read("google", given, folder) == wanted
+        assert asyncio.run(client_id.read(context, "google", given)) == wanted
     client_file.write_text(json.dumps({"web": {"client_id": CLIENT_ID}}))
     for kind, given, cause in (
         ("google", client_file.name, "not the file of a Desktop app"),
@@ -142,4 +145,4 @@ def test_the_client_is_read_as_people_give_it(client_file):
         ("microsoft", "a~secret", "looks like"),
     ):
         with pytest.raises(Refused, match=cause):
-            client_id.read(kind, given, folder)
+            asyncio.run(client_id.read(context, kind, given))

@@ -52,6 +52,8 @@ class Watcher(Struct):
     place: str = ""
     """`terminal` or `script`, each of which has a conversation of its own to continue."""
     fill_in: FillIn | None = None
+    greets: bool = False
+    """The owner is at a chat that shows the greeting, and so can hold the first conversation."""
 
     async def steer(self, message: UserMessage) -> None:
         self.steering.append(message)

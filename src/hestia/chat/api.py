@@ -98,7 +98,12 @@ async def _in(context: Context, session: str, work: Callable[[Conversation], Awa
     key = (app.home.profile, (found := await app.store.log.get(session)).id)
     first = key not in _busy
     chat = _busy.setdefault(
-        key, Conversation(app, found, Watcher(watch, at_screen=context.at_screen, owner_alone=True))
+        key,
+        Conversation(
+            app,
+            found,
+            Watcher(watch, at_screen=context.at_screen, owner_alone=True, greets=context.at_screen),
+        ),
     )
     try:
         # The turn goes on if the client goes away.

@@ -15,6 +15,7 @@ from hestia.chat.slash import commands, run_verb
 from hestia.core.channels import Address
 from hestia.core.grants import FULL
 from hestia.core.labels import PRIVATE
+from hestia.core.messages import UserMessage
 from hestia.core.stream import Notice
 from hestia.lib.errors import NotFound, Refused
 from hestia.lib.text import shorten
@@ -34,6 +35,8 @@ async def _dispatch(chat: Dialogue, name: str, rest: str) -> str | Outcome:
     match name:
         case "help":
             return "\n".join(f"/{verb:<10} {text}" for verb, text in commands(chat.app.actions).items())
+        case "welcome":
+            return await chat.welcome(UserMessage("Set yourself up, please."))
         case "remember":
             return await _remember(chat, rest)
         case "new":

@@ -21,6 +21,7 @@ from hestia.app.actions import App, Context
 from hestia.chat.requests import (
     SAY_YES_OR_NO,
     nearly_answered,
+    noted_since_the_last_message,
     plain_answer,
     refuse_for_a_message,
     show_again,
@@ -29,6 +30,7 @@ from hestia.chat.requests import (
     tell_outcomes,
 )
 from hestia.chat.resuming import settle_in
+from hestia.chat.welcome.greeting import BEGUN, ENDED, FOR_THE_MODEL, STEP, is_new
 from hestia.core.events import Aside, Claim, Event, Noted, Session
 from hestia.core.grants import ApprovalRequest
 from hestia.core.labels import OWNER, Label
@@ -143,6 +145,13 @@ class Dialogue:
             return Finished("", streamed=False)
         may_answer = own_words(message).whole and not (along.repeated or self.session.grant.public)
         answer = plain_answer(message) if may_answer else None
+        if self._watcher.greets and not along.repeated:
+            if await is_new(self.app):
+                if answer == "yes":
+                    return await self.welcome(message)
+                along = await self._after_the_greeting(along)
+            elif not images and (outcome := await self._answer_to_the_welcome(message)):
+                return outcome
         if answer and (outcome := await take_answer(self, answer, along.seen)):
             return outcome
         if is_yes_to_proposal(self.app, text) and may_answer:
@@ -156,6 +165,49 @@ class Dialogue:
         if may_answer and (asks := await nearly_answered(self, message.text)):
             return await show_again(self, asks, SAY_YES_OR_NO)
         return await self._exclusively(lambda: self._converse(message, along))
+
+    async def welcome(self, message: UserMessage) -> Outcome:
+        from hestia.chat.welcome.exchange import begin
+
+        if not self._watcher.greets:
+            raise Refused("The set-up asks questions, so it needs the terminal's chat or the dashboard.")
+
+        async def work() -> Outcome:
+            await self.settle()
+            async with self._holding() as run:
+                return Finished(await begin(run, await self.context(), message))
+
+        return await self._exclusively(work)
+
+    async def _after_the_greeting(self, along: MessageExtras) -> MessageExtras:
+        """A capable model can tell an acceptance in other words, and needs no request of its own for that."""
+        with suppress(HestiaError):  # The turn says what is wrong.
+            if (
+                self.app.models.is_chosen()
+                and not (await self.app.models.get(self.session.model, self._listener)).small
+            ):
+                return replace(along, context=f"{along.context}\n\n{FOR_THE_MODEL}".strip())
+        return along
+
+    async def open_step(self) -> str:
+        """The question of the first conversation that the next message may answer."""
+        if not await self.app.store.cursors.get(BEGUN) or await self.app.store.cursors.get(ENDED):
+            return ""
+        return next(
+            (note.value for note in await noted_since_the_last_message(self) if note.what == STEP), ""
+        )
+
+    async def _answer_to_the_welcome(self, message: UserMessage) -> Outcome | None:
+        if not (step := await self.open_step()):
+            return None
+        from hestia.chat.welcome.exchange import take
+
+        async def work() -> Outcome:
+            async with self._holding() as run:
+                reply = await take(run, await self.context(), step, message)
+            return await self._converse(message) if reply is None else Finished(reply)
+
+        return await self._exclusively(work)
 
     async def hear(
         self, text: str, speaker: str, images: Sequence[Image] = (), along: MessageExtras = NO_EXTRAS

@@ -95,7 +95,7 @@ async def left_waiting(chat: Chat) -> list[ApprovalRequest]:
 
 async def take_answer(chat: Chat, answer: Answer, seen: Sequence[str] | None) -> Outcome | None:
     """None if this turn has no request for it. In doubt they are shown once more, and nothing is decided."""
-    noted = await _noted_since_the_last_message(chat)
+    noted = await noted_since_the_last_message(chat)
     if not (asks := await of_this_turn(chat)):
         shown = [note.value.split() for note in noted if note.what == _SHOWN_AGAIN][:1]
         asks = [ask for ids in shown for ask in await left_waiting(chat) if ask.id in ids]
@@ -143,7 +143,7 @@ async def nearly_answered(chat: Chat, text: str) -> list[ApprovalRequest]:
         said = [event.time for event in await chat.history() if isinstance(event.body, UserMessage)]
         asks = [ask for ask in await left_waiting(chat) if not said or ask.created >= said[-1]]
     note = Noted(_NEAR_ANSWER, f"{zlib.crc32(words.encode()):08x} {_shown_again(asks).value}")
-    if not asks or note in await _noted_since_the_last_message(chat):
+    if not asks or note in await noted_since_the_last_message(chat):
         return []
     await chat.note(note)
     return asks
@@ -170,7 +170,7 @@ def _shown_again(asks: Sequence[ApprovalRequest]) -> Noted:
     return Noted(_SHOWN_AGAIN, " ".join(ask.id for ask in asks))
 
 
-async def _noted_since_the_last_message(chat: Chat) -> list[Noted]:
+async def noted_since_the_last_message(chat: Chat) -> list[Noted]:
     """The latest first."""
     bodies = (event.body for event in reversed(await chat.app.store.log.events(chat.session.id)))
     since = takewhile(lambda body: not isinstance(body, UserMessage), bodies)

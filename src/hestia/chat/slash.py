@@ -25,6 +25,7 @@ CHAT_COMMANDS = {
     "stop": "End the turn and its processes.",
     "approve": "[ID|all] [session|always]: allow what waits.",
     "deny": "[ID|all]: refuse what waits.",
+    "welcome": "Go through the first set-up, or go on with it.",
     "help": "List the commands.",
 }
 _ORDERS = {"goal": ("status", "pause", "resume", "clear"), "subgoal": ("remove", "clear")}

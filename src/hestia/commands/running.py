@@ -50,8 +50,6 @@ async def run_command(context: Context, text: str) -> str:
             arguments["yes"] = True
         elif "expect" not in arguments:
             arguments.pop("yes", None)
-    elif name == "inbox":
-        arguments["peek"] = True  # The model's look is not the owner's.
     try:
         if values := _settings_of(command):
             await try_settings(inner, values)
@@ -89,8 +87,8 @@ async def _give_a_receipt(context: Context, command: Command, text: str) -> None
     name, journal = command.action.name, context.app.store.changes
     if command.arguments.get("dry_run") or await journal.of_call(call_in_journal(context)):
         return
-    if name in ("config.set", "config.unset", "models.use"):
-        return  # It was so already.
+    if name in ("config.set", "config.unset", "models.use", "welcome"):
+        return  # Nothing has changed.
     words = name if name == "forget" else shorten(text.strip().removeprefix("hestia "), 2000)
     if name in _TAKEN_BACK_BY:
         action, fixed, shared = _TAKEN_BACK_BY[name]

@@ -58,6 +58,7 @@ export function Conversation({ who, id, team, close, onMove, onFile }: Props) {
   const page = query.data;
   const requests = useAction("approvals.list", id === "new" ? null : { session: id }, as).data ?? [];
   const commands = useAction("talk.commands", {}, { ...as, live: false }).data ?? {};
+  const greeting = useAction("talk.greeting", id === "new" ? {} : null, as).data;
   const pending = useAction("models.pending", {}, { ...as, live: false });
   const [outputs, setOutputs] = useState<{ id: string; text: string; failed?: boolean }[]>([]);
   const messages = page?.messages ?? [];
@@ -153,7 +154,8 @@ export function Conversation({ who, id, team, close, onMove, onFile }: Props) {
               Earlier messages
             </Button>
           )}
-          {id === "new" && (
+          {id === "new" && greeting && <Markdown text={greeting.replace("\n", "\n\n")} />}
+          {id === "new" && !greeting && (
             <Empty icon={MessageCircle}>Ask anything, hand over a task, or type / for the commands.</Empty>
           )}
           <Messages messages={messages} receipts={page?.receipts ?? []} who={who} onFile={onFile} />

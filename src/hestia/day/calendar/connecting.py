@@ -88,12 +88,15 @@ async def add(
     shared: Annotated[
         bool, about("Others read these CalDAV calendars, although the server does not say so.")
     ] = False,
+    guided: Annotated[
+        bool, about("Ask for the login and the password, although an address is given.")
+    ] = False,
 ) -> list[Calendar]:
     """Connect a CalDAV account, or add an .ics file, a folder of them or a feed. Alone, it guides you."""
     require("calendar", "A calendar", "icalendar", "recurring_ical_events")
     source, user = source.strip(), user.strip()
     _check_no_account(source)
-    password, lacks_some = "", not source or (source.lower() in _SERVICES and not user)
+    password, lacks_some = "", guided or not source or (source.lower() in _SERVICES and not user)
     if lacks_some and (context.caller != "cli" or context.in_person):
         source, user, password = await _guided(context, source, user)
     if not source or (source.lower() in _SERVICES and not user):

@@ -4,11 +4,10 @@ import click
 
 from hestia.agent.invoke import invoke
 from hestia.app.actions import Context
+from hestia.chat.welcome.greeting import IMPORT_OFFERED
 from hestia.importers.readers import READERS
 from hestia.interfaces.output import tell
 from hestia.lib.errors import HestiaError
-
-_OFFERED = "import offered"
 
 
 async def offer_import(context: Context) -> None:
@@ -17,7 +16,7 @@ async def offer_import(context: Context) -> None:
     store = context.app.store
     if not (homes and context.at_terminal and context.app.home.profile == "default"):
         return
-    if await store.cursors.get(_OFFERED) or await store.log.recent(1):
+    if await store.cursors.get(IMPORT_OFFERED) or await store.log.recent(1):
         return
     for name, home in homes.items():
         command, label = f"import.{name}", READERS[name].label
@@ -33,4 +32,4 @@ async def offer_import(context: Context) -> None:
         except HestiaError as error:
             tell(str(error))
         tell(f"`hestia import {name}` does it at any time.")
-    await store.cursors.set(_OFFERED, 1)
+    await store.cursors.set(IMPORT_OFFERED, 1)

@@ -20,6 +20,7 @@ from hestia.chat.conversation import Conversation
 from hestia.chat.dialogue import MessageExtras
 from hestia.chat.resuming import TERMINAL
 from hestia.chat.slash import Offer, commands, split_command
+from hestia.chat.welcome.greeting import GREETING, is_new
 from hestia.core.events import Session
 from hestia.core.forms import Form
 from hestia.core.messages import PASTED, Image, UserMessage
@@ -71,8 +72,11 @@ class Chat:
         self.view = View(width, steering)
         self._talking = Talking(self.view)
         self._opened = app.clock.now()
-        watcher = Watcher(self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL)
+        watcher = Watcher(
+            self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL
+        )
         watcher.fill_in = None if screen else self._fill_in  # The panels cannot hide what is typed.
+        watcher.greets = True
         self.chat = Conversation(app, session, watcher)
         self._filling: asyncio.Future[str] | None = None
         self.images = list(images)
@@ -323,6 +327,8 @@ class Chat:
         self._introduced = self.chat.session.id
         self._ask(None)
         self._completer.skills = {skill.name: "A skill." for skill in await usable(self.app)}
+        if await is_new(self.app):
+            self.view.say(GREETING)
         self.view.recap([event.body for event in await self.chat.history()])
         if all(ask.kind == "staged" for ask in await self.chat.waiting()):
             await self._go_on("This conversation was left unfinished. Going on from where it stopped.")
@@ -366,9 +372,13 @@ class Chat:
             asks = [ask for ask in asks if ask.kind == "question"][:1] or asks
             self._offered |= {ask.id for ask in asks}
             self._ask(await about_asks(self.view, context, asks))
-        elif (folder := self.chat.session.folder) not in self._offered:
+        elif (folder := self.chat.session.folder) not in self._offered and not await self._is_welcoming():
             self._offered.add(folder)
             self._ask(about_trust(self.view, context))
+
+    async def _is_welcoming(self) -> bool:
+        """A yes would then have two questions to answer."""
+        return await is_new(self.app) or bool(await self.chat.open_step())
 
     async def _leave(self) -> None:
         self._talking.hush()
