@@ -24,6 +24,7 @@ from tests.scripted_formats import FORMATS, Thought
 
 RITUAL = "from the facts that follow. Answer with JSON alone"
 CLEAN_READING = "Make, all at once, the tool calls that their message asks for"
+WELCOME = "You sort a person's reply to one question of a set-up"
 LINK_READER = "Open the web pages that are needed to answer this request"
 
 COMPARING = "Does NEW make OLD false?"
@@ -143,7 +144,7 @@ def objection(body):
 def is_aside(body):
     return any(
         opening in json.dumps(body)
-        for opening in (CLEAN_READING, LINK_READER, RITUAL, COMPARING, CONFIRMING, EVENT, REMEMBERING)
+        for opening in (CLEAN_READING, LINK_READER, WELCOME, RITUAL, COMPARING, CONFIRMING, EVENT, REMEMBERING)
     )
 
 

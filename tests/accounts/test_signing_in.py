@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-from hestia.app.actions import Context
 import tarfile
 
 import httpx2
 import pytest
 
 from hestia.accounts import client_id
+from hestia.app.actions import Context
 from hestia.lib.errors import Refused
 from tests.accounts.fake import APPLICATION_ID, CLIENT_ID, CLIENT_SECRET
 from tests.homes import results_of
@@ -133,7 +133,7 @@ def test_a_home_restored_without_its_secrets_says_what_is_needed(owner, cloud):
 
 
 def test_the_client_is_read_as_people_give_it(client_file):
-    context = Context(None, 'cli', client_file.parent)
+    context = Context(None, "cli", client_file.parent)
     wanted = client_id.Client(CLIENT_ID, CLIENT_SECRET)
     client_file.write_text(client_file.read_text(), encoding="utf-8-sig")
     for given in (f"'{client_file}' ", r"client\ secret.json"):

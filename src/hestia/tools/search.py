@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hestia.app.actions import MODEL, Context, about, action, also
+from hestia.app.actions import MODEL, UNLISTED, Context, about, action, also
 from hestia.core.grants import Effect
 from hestia.lib import child_modules
 from hestia.lib.errors import HestiaError, Refused
@@ -34,7 +34,7 @@ async def search_files(
     path: Annotated[str, about("Folder or file"), also("directory", "dir", "folder")] = ".",
     target: Literal["content", "files"] = "content",
     file_glob: Annotated[str, about("Only such files, as in *.py")] = "",
-    limit: Annotated[int, about("", ge=1), also("max_results")] = 50,
+    limit: Annotated[int, about("", ge=1), also("max_results"), UNLISTED] = 50,
 ) -> str:
     """Search inside files, or find and list files by name."""
     from hestia.security import process

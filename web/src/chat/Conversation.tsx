@@ -37,7 +37,8 @@ function useGrowing(session: string, last: number) {
         if (from !== session) return;
         const text = replies.get(session) ?? "";
         if (event.type === "MessageChunk") set({ session, text, note: "", link: "", last });
-        else if (event.type === "Notice") set({ session, text, note: noted(event), link: event.link ?? "", last });
+        else if (event.type === "Notice")
+          set({ session, text, note: noted(event), link: event.link ?? "", last });
         else set((old) => ({ ...old, note: "", link: "" }));
       }),
     [session, last],
@@ -174,7 +175,9 @@ export function Conversation({ who, id, team, close, onMove, onFile }: Props) {
               </a>
             </p>
           )}
-          {page?.working && !growing.link && <p className="muted small working">{growing.note || "Working…"}</p>}
+          {page?.working && !growing.link && (
+            <p className="muted small working">{growing.note || "Working…"}</p>
+          )}
           <Requests requests={requests} as={who} here />
           {outputs
             .filter((one) => one.id === id)
