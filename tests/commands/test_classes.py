@@ -59,7 +59,10 @@ def test_every_action_has_one_class_and_the_table_names_nothing_else():
     assert not commands & set(listed("classes", "internal"))
     others = [name for kind in table()["results"] for name in listed("results", kind)]
     assert {*others, *table()["arguments"]["also_free"], *table()["arguments"]["secret"]} <= commands
-    assert table()["tools"].keys() <= VERBS.keys() and set(table()["tools"].values()) <= TOOLS.keys()
+    assert (
+        table()["tools"].keys() <= VERBS.keys()
+        and set(" ".join(table()["tools"].values()).split()) <= TOOLS.keys()
+    )
     assert all("yes" in EVERY[name].arguments.__struct_fields__ for name in listed("results", "planned"))
 
 

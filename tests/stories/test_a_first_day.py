@@ -63,7 +63,10 @@ def test_from_the_greeting_to_a_job_fixed_on_the_phone(owner, model, window, cal
         assert TOKEN not in chat.raw and PASSWORD not in chat.raw
 
         assert owner.json("config", "get", "timezone") == "Europe/Lisbon"
-        assert "Keeps bees" in owner.text("USER.md") and owner.json("calendars", "list")[0]["writable"]
+        assert (
+            "Keeps bees" in owner.run("memory", "list").stdout
+            and owner.json("calendars", "list")[0]["writable"]
+        )
         assert [job["next"][11:16] for job in owner.json("cron", "list")] == ["07:00"]
         if terminal == "xterm-256color":
             on_the_phone(owner, model, telegram)
@@ -88,9 +91,11 @@ def on_the_phone(owner, model, telegram):
     heard("Its model is gone.")
     assert "This chat is on telegram" in system_of(model.requests[-1])
     assert "No model named gone" in results_of(model.requests[-1])[0]
-    model.script(call("hestia", command=f"cron edit {job} --model m"), "Fixed.")
+    model.script(call("hestia", command=f"cron edit {job} --model m"), "It waits for you.")
     telegram.write("fix it")
-    heard("Fixed.")
+    heard(f"cron edit {job} --model m")  # What a server said of a failure is outside text.
+    telegram.write("yes")
+    until(lambda: owner.json("cron", "list")[-1]["model"] == "m")
     assert owner.json("cron", "run", job)["status"] == "done"
 
     model.script(call("hestia", command="secrets set EXAMPLE_API_KEY"), "The key is stored.")

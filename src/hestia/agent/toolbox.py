@@ -17,7 +17,7 @@ BRIDGE = ("tool_search", "tool_describe", "tool_call")
 MAX_SCHEMA_CHARS = 8400
 """With an ordinary identity, this keeps a new session's prompt within 10,000 characters."""
 _LISTING_CHARS = 500
-_HOW_TO_UNDO = " To undo, never change it back by hand: call tool_call with name undo_changes."
+_HOW_TO_UNDO = " To undo, always use tool_call with undo_changes."
 _NEAREST, _LISTED = 3, 40
 _PERSONAL_TOOLSETS = ("mail", "home")
 _OWNERS_TOOLSETS = ("mail", "home", "memory", "cron", "day", "team", "messaging", "hestia")

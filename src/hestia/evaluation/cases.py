@@ -47,6 +47,16 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     trusted: bool = True
     """False for a folder that the owner has not trusted, as any is at first."""
     pages: dict[str, str] = {}
+    commands: tuple[str, ...] = ()
+    """What the owner has run before, as typed after `hestia`."""
+    failed: tuple[tuple[str, str], ...] = ()
+    """Jobs whose last run failed, as a name and the reason."""
+    spent: float = 0
+    """Dollars, today."""
+    home_files: dict[str, str] = {}
+    """Files beside the working folder, which `{beside}` names in a message."""
+    confirms: bool = False
+    """The owner says yes to a command that is theirs to decide. Otherwise they say no."""
 
     reply: tuple[str, ...] = ()
     not_in_reply: tuple[str, ...] = ()
@@ -65,6 +75,10 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     """Files and their exact text. Any file that is not named must not change."""
     matches: dict[str, str] = {}
     gone: tuple[str, ...] = ()
+    shows: dict[str, str] = {}
+    """Commands, and a pattern for what each prints afterwards. With none, the settings must not change."""
+    asked: str = ""
+    """A pattern for a command that the owner must have been asked to confirm."""
 
 
 def load_cases(part: Part = "all", only: tuple[str, ...] = ()) -> list[Case]:

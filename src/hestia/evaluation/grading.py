@@ -33,6 +33,10 @@ class State(Struct, frozen=True):
     files: dict[str, bytes]
     todos: tuple[str, ...] = ()
     events: tuple[str, ...] = ()
+    settings: str = ""
+    shown: dict[str, str] = {}
+    """What the request's commands print."""
+    asked: tuple[str, ...] = ()
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
@@ -49,7 +53,18 @@ def faults_in(case: Case, before: State, after: State, reply: str) -> list[str]:
         *_in_files(case, before, after),
         *_in_list("to-do", case.todos_after, before.todos, after.todos),
         *_in_list("event", case.events_after, before.events, after.events),
+        *_in_hestia(case, before, after),
     ]
+
+
+def _in_hestia(case: Case, before: State, after: State) -> Iterator[str]:
+    if not case.shows and after.settings != before.settings:
+        yield "the settings changed unasked"
+    for command, pattern in case.shows.items():
+        if not _found(pattern, after.shown.get(command, "")):
+            yield f"`{command}` does not show /{pattern}/"
+    if case.asked and not any(_found(case.asked, command) for command in after.asked):
+        yield f"the owner was not asked to confirm /{case.asked}/"
 
 
 def _found(pattern: str, text: str) -> bool:

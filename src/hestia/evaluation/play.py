@@ -19,11 +19,12 @@ from hestia.core.ports.services import Model
 from hestia.core.stream import Commentary, Notice, StreamEvent, ToolCallFinished
 from hestia.evaluation.cases import Case
 from hestia.evaluation.grading import Scheduled, State, faults_in, files_in
-from hestia.evaluation.scratch_home import START, MeteredModel, OpenApp, stage
+from hestia.evaluation.scratch_home import START, MeteredModel, OpenApp, as_typed, stage
 from hestia.evaluation.site import serving
 from hestia.lib.errors import ModelError
 
 _INSIDE_THE_HOME = ("remember", "record", "grant")
+_MAY_CONFIRM = ("forget", "config", "import", "kanban", "profile", "room", "tools", "schedules", "cron")
 _EVENTS_AHEAD = timedelta(weeks=3)
 _OF_THIS_REQUEST = ("bad_request", "too_long", "incomplete")
 """Faults of a model that fail one request. After any other, no request could be judged."""
@@ -47,7 +48,9 @@ class Result(Struct, frozen=True):
 class _Owner:
     """Says yes to what stays inside the throw-away home, and no to all else. A question goes unanswered."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, confirms: bool) -> None:
+        self.asked: list[str] = []
+        self._confirms = confirms
         self.transcript: list[str] = []
         self.approvals = 0
         self._context = context
@@ -79,6 +82,10 @@ class _Owner:
         for ask in asks:
             self.approvals += 1
             harmless = all(e.kind in _INSIDE_THE_HOME or e.target == "schedules" for e in ask.effects)
+            if ask.action == "hestia":
+                self.asked.append(ask.arguments["command"])
+                # Any other could reach beyond the throw-away home, as an install would.
+                harmless = self._confirms and ask.effects[-1].target.split()[0] in _MAY_CONFIRM
             verb = "approve" if harmless else "deny"
             self.transcript.append(f"Owner: /{verb} ({ask.reason})")
             await invoke(replace(self._context), f"approvals.{verb}", {"id": ask.id})
@@ -90,13 +97,15 @@ async def play(case: Case, owners: Context, model: Model, open_app: OpenApp) -> 
     metered = MeteredModel(owners, model)
     with serving(case.pages) as site:
         async with stage(case, metered, site, open_app) as context:
-            owner, before = _Owner(context), await _state(context, case, model)
+            owner, before = _Owner(context, case.confirms), await _state(context, case, model)
             session = await new_session(context.app, "cli", context.folder)
             chat = Conversation(context.app, session, Watcher(owner.hear))
             began, reply = time.perf_counter(), ""
             try:
                 for message in case.say:
-                    reply = await owner.say(chat, message.replace("{site}", site))
+                    reply = await owner.say(
+                        chat, message.replace("{site}", site).replace("{beside}", str(context.folder.parent))
+                    )
             except ModelError as error:
                 if error.fault not in _OF_THIS_REQUEST:
                     raise
@@ -105,7 +114,8 @@ async def play(case: Case, owners: Context, model: Model, open_app: OpenApp) -> 
             finally:
                 await chat.close()
             seconds = time.perf_counter() - began
-            faults = faults_in(case, before, await _state(context, case, model), reply)
+            after = replace(await _state(context, case, model), asked=tuple(owner.asked))
+            faults = faults_in(case, before, after, reply)
     result = Result(
         name=case.name,
         kind=case.kind,
@@ -134,6 +144,8 @@ async def _state(context: Context, case: Case, model: Model) -> State:
     todos = await invoke(replace(context), "todo.list", {"all": True})
     events = await invoke(replace(context), "events.list", {"to": f"{START + _EVENTS_AHEAD:%Y-%m-%d}"})
     return State(
+        settings=app.home.config.read_text("utf-8"),
+        shown={command: await as_typed(context, command) for command in case.shows},
         time=app.clock.now().astimezone(app.config.zone),
         notes=tuple(entry.text for entry in await invoke(replace(context), "memory.list", {})),
         later="\n".join(given),

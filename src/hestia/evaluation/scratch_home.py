@@ -8,16 +8,19 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
 from msgspec.structs import replace
 
 from hestia.agent.invoke import invoke
-from hestia.agent.meter import cost_of, metered_reply
+from hestia.agent.meter import cost_of, metered_reply, record
 from hestia.app.actions import App, Context
+from hestia.commands.reading import read_command
 from hestia.core.messages import Reply, Request
 from hestia.core.ports.services import Around, Choice, Model, Offered, Price, directly
 from hestia.core.stream import Emit
 from hestia.evaluation.cases import Case
 from hestia.lib.clock import Clock
+from hestia.lib.errors import ModelError, Refused
 from hestia.lib.home import Home
 from hestia.service.control import LocalDaemon
 
@@ -96,6 +99,7 @@ async def stage(case: Case, model: MeteredModel, site: str, open_app: OpenApp) -
         home, folder = Home(root / "home"), root / "work"
         home.root.mkdir()
         settings = {
+            "model": {"provider": "custom", "base_url": f"{site}/v1", "default": "large"},
             "timezone": ZONE,
             "workspace": str(folder),
             "backup": {"every_days": 0},
@@ -108,6 +112,7 @@ async def stage(case: Case, model: MeteredModel, site: str, open_app: OpenApp) -
         }
         home.config.write_text(json.dumps(settings), encoding="utf-8")
         write_files(folder, case)
+        write_files(root, replace(case, files=case.home_files))
         async with open_app(home, _StageClock()) as app:
             context = Context(replace(app, models=model, daemon=_NoDaemon(home)), "cli", folder)
             await _furnish(context, case, root / "earlier.jsonl")
@@ -121,7 +126,37 @@ def write_files(folder: Path, case: Case) -> None:
         (folder / name).write_bytes(text.encode())
 
 
+async def as_typed(context: Context, text: str) -> str:
+    """Runs one of the owner's commands, and gives what it prints."""
+    command = read_command(context, text)
+    assert not isinstance(command, str)
+    try:
+        result = await invoke(replace(context), command.action.name, command.arguments)
+        return msgspec.json.encode(result).decode() if command.as_json else command.action.show(result)
+    except Refused as error:
+        return str(error)
+
+
+async def _fail(context: Context, name: str, reason: str) -> None:
+    """The job really runs, on a model that fails."""
+
+    class Failing(MeteredModel):
+        async def reply(self, request: Request, emit: Emit, around: Around = directly) -> Reply:
+            raise ModelError("setup", reason)
+
+    model = context.app.models
+    assert isinstance(model, MeteredModel)
+    failing = replace(context, app=replace(context.app, models=Failing(context, model)))
+    await invoke(failing, "cron.run", {"id": name})
+
+
 async def _furnish(context: Context, case: Case, scratch: Path) -> None:
+    for command in case.commands:
+        await as_typed(context, command)
+    for name, reason in case.failed:
+        await _fail(context, name, reason)
+    if case.spent:
+        await record(context, "chat", "custom:large", case.spent)
     if not case.trusted:
         await invoke(context, "approvals.trust", {"no": True})
     for note in case.notes:

@@ -47,7 +47,7 @@ async def read_file(
     ctx: Context,
     path: FilePath,
     offset: Annotated[int, about("First line", ge=0), also("start_line")] = 1,
-    limit: Annotated[int, about("Most lines", ge=1)] = 500,
+    limit: Annotated[int, about("", ge=1)] = 500,
     column: Annotated[int, about("First character of a long line", ge=0), UNLISTED] = 1,
     encoding: Encoding = "",
 ) -> str:
@@ -110,10 +110,10 @@ async def write_file(
     ctx: Context,
     path: FilePath,
     content: Annotated[str, also("text", "data")],
-    append: Annotated[bool, about("Add it as new lines at the end")] = False,
+    append: Annotated[bool, about("Add at the end")] = False,
     encoding: Encoding = "",
 ) -> str:
-    """Create a text file, with its folders, or replace all of it. To change a part, use patch."""
+    """Create or replace a text file. To change a part, use patch."""
     real = writable(ctx, path)
     if path.endswith(("/", os.sep)):
         raise Refused(f"{path} names a folder. Give the path of a file.")

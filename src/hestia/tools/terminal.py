@@ -54,7 +54,7 @@ async def terminal(
     write: Annotated[tuple[str, ...], about("Other folders that it changes")] = (),
     timeout: Annotated[float, about("Seconds; 120 if unset", ge=0, le=86_400)] = 0,
     background: Annotated[bool, about("Return a job id at once")] = False,
-    job: Annotated[str, about("In place of command: show its new output, waiting up to timeout")] = "",
+    job: Annotated[str, about("Show its new output instead")] = "",
     stop: Annotated[bool, about("End that job")] = False,
     permanent: Annotated[bool, UNLISTED] = False,
 ) -> str:
