@@ -144,7 +144,16 @@ def objection(body):
 def is_aside(body):
     return any(
         opening in json.dumps(body)
-        for opening in (CLEAN_READING, LINK_READER, WELCOME, RITUAL, COMPARING, CONFIRMING, EVENT, REMEMBERING)
+        for opening in (
+            CLEAN_READING,
+            LINK_READER,
+            WELCOME,
+            RITUAL,
+            COMPARING,
+            CONFIRMING,
+            EVENT,
+            REMEMBERING,
+        )
     )
 
 

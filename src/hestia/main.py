@@ -96,7 +96,7 @@ VERBS = {
     "vault": "hestia.memory.vault.read hestia.memory.vault.edit",
     "voice": "hestia.voice.actions",
     "web": "hestia.tools.web.search",
-    "welcome": "hestia.chat.welcome.greeting",
+    "welcome": "hestia.chat.welcome.actions",
     "worker": "hestia.cluster.actions",
     "workspace": "hestia.chat.workspace",
     "webhook": "hestia.gateway.webhooks",

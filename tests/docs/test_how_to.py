@@ -15,6 +15,7 @@ from tests.scripted import call
 REFUSED = 2
 MODEL_STEPS = {
     "approvals.md": [call("write_file", path="~/menu.md", content="Monday: soup\n")],
+    "asking.md": [],
     "backup.md": [],
     "calendar.md": [],
     "chat.md": [call("patch", path="shopping.txt", old_string="eggs", new_string="eggs, bread")],

@@ -104,10 +104,12 @@ def test_an_unknown_tool_gets_the_nearest_or_a_direct_answer(world):
     assert "Answer directly" in use(world, "calculator")
 
 
-def test_a_command_in_an_error_is_said_to_be_the_owners(world):
+def test_a_command_in_an_error_says_who_can_run_it(world):
     world.put(
         "config.yaml", world.text("config.yaml") + "mail: {address: a@b.org, imap: 'imap+plain://127.0.0.1'}"
     )
+    assert "The hestia tool runs that command" in use(world, "mail", action="folders")
+    world.do("tools.disable", names="hestia")
     assert use(world, "mail", action="folders").endswith("Only the owner can run that command. Tell them.")
 
 

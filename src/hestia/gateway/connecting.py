@@ -159,7 +159,7 @@ def _show(done: Connected) -> str:
 @action("gateway.setup", [CONTROL], callers=("cli", "api"), show=_show)
 async def setup(
     context: Context,
-    kind: Annotated[str, about("The platform, such as telegram.")],
+    kind: str,
     *,
     name: Annotated[str, about("For a second channel of the same kind.")] = "",
     set: Annotated[tuple[str, ...], about("KEY=VALUE, such as url=… for a server of your own.")] = (),

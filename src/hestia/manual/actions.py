@@ -22,7 +22,7 @@ def _show(sections: list[Section]) -> str:
 @action("manual", [READ], show=_show)
 async def manual(
     context: Context,
-    query: str = "",
+    query: Annotated[str, about("Words to look for.")] = "",
     *,
     limit: Annotated[int, about("How many sections.", ge=1, le=50)] = 4,
     whole: Annotated[bool, about("QUERY names a page: show all of it.")] = False,

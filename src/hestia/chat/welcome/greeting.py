@@ -1,7 +1,7 @@
 """Greets a new owner. It asks for nothing but a yes, so any other message is simply answered."""
 
 from hestia.app.actions import App, Context, action
-from hestia.core.grants import CONTROL, READ
+from hestia.core.grants import READ
 
 BEGUN, ENDED = "welcome begun", "welcome wish"
 """Cursors. The second is that of the last question."""
@@ -31,14 +31,3 @@ async def is_new(app: App) -> bool:
 async def greeting(context: Context) -> str:
     """What a new owner is greeted with. Empty for any other."""
     return GREETING if await is_new(context.app) else ""
-
-
-@action("welcome", [CONTROL], callers=("chat",))
-async def welcome(context: Context) -> str:
-    """Go through the first set-up: name, time zone, an import, calendar, phone and the morning brief."""
-    from hestia.chat.welcome.steps import first_step
-
-    assert context.call_log, "The slash command does not come this way."
-    step, question = await first_step(context)
-    await context.call_log.note(STEP, step, context.label)
-    return f"Ask the owner exactly this, and nothing more. Hestia itself takes their answers.\n{question}"

@@ -89,7 +89,7 @@ class Chat:
         self._held: list[str] = []
         self._offer: Offer | None = None
         self._trouble = ""
-        self._was_spoken = False
+        self._was_spoken = self._greeted = False
         keys = Keys(self._entered, self._interrupt)
         self._completer = ChatCompleter(app.actions, lambda: Path(self.chat.session.folder))
         self.screen: Screen
@@ -327,8 +327,6 @@ class Chat:
         self._introduced = self.chat.session.id
         self._ask(None)
         self._completer.skills = {skill.name: "A skill." for skill in await usable(self.app)}
-        if await is_new(self.app):
-            self.view.say(GREETING)
         self.view.recap([event.body for event in await self.chat.history()])
         if all(ask.kind == "staged" for ask in await self.chat.waiting()):
             await self._go_on("This conversation was left unfinished. Going on from where it stopped.")
@@ -372,13 +370,14 @@ class Chat:
             asks = [ask for ask in asks if ask.kind == "question"][:1] or asks
             self._offered |= {ask.id for ask in asks}
             self._ask(await about_asks(self.view, context, asks))
-        elif (folder := self.chat.session.folder) not in self._offered and not await self._is_welcoming():
+        elif (folder := self.chat.session.folder) not in self._offered:
             self._offered.add(folder)
             self._ask(about_trust(self.view, context))
-
-    async def _is_welcoming(self) -> bool:
-        """A yes would then have two questions to answer."""
-        return await is_new(self.app) or bool(await self.chat.open_step())
+        # A yes must have only one question to answer.
+        if not (self.question or self._greeted):
+            self._greeted = True
+            if await is_new(self.app):
+                self.view.say(GREETING)
 
     async def _leave(self) -> None:
         self._talking.hush()
