@@ -305,11 +305,11 @@ async def memory_tool(
         Target | None, about("user: who the owner is and what they like. memory: the rest.")
     ] = None,
     content: Annotated[
-        str, about("The new entry, or the words that take the place of old_text."), also("text", "new_text")
+        str, about("The new entry, or the words to put for old_text"), also("text", "new_text")
     ] = "",
     old_text: Annotated[str, about("Words that pick one entry.")] = "",
 ) -> str:
-    """Change the notes that open every later chat, one entry at a time."""
+    """Change the notes that open every later chat."""
     result = await _as_asked(context, action, target, content, old_text)
     guesses = [await context.app.store.notes.guess(NOTES[name]) for name in enabled(context.app)]
     return "\n".join([result, *filter(None, guesses)])

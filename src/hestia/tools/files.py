@@ -148,7 +148,7 @@ async def patch(
     replace_all: bool = False,
     encoding: Encoding = "",
 ) -> str:
-    """Replace text in a file. old_string must match exactly once, unless replace_all is set."""
+    """Replace text in a file. old_string must match once, unless replace_all."""
     real = writable(ctx, path)
     if not old_string:
         works = example("patch", path=path, old_string="LAST LINE", new_string="LAST LINE\nNEW LINE")

@@ -7,7 +7,7 @@ from hestia.lib.errors import Refused
 
 @action("clarify", [READ], callers=MODEL, offered=lambda context: not context.grant.public)
 async def clarify(context: Context, question: str, choices: tuple[str, ...] = ()) -> str:
-    """Ask the owner one question, and wait for the answer."""
+    """Ask the owner one question, and wait."""
     if not question.strip():
         raise Refused('question is empty. Call clarify(question="Which day do you mean?").')
     raise Question("\n".join([question.strip(), *(f"{n}. {choice}" for n, choice in enumerate(choices, 1))]))

@@ -33,7 +33,7 @@ async def search_files(
     ],
     path: Annotated[str, about("Folder or file"), also("directory", "dir", "folder")] = ".",
     target: Literal["content", "files"] = "content",
-    file_glob: Annotated[str, about("Only such files, as in *.py")] = "",
+    file_glob: Annotated[str, about("As in *.py")] = "",
     limit: Annotated[int, about("", ge=1), also("max_results"), UNLISTED] = 50,
 ) -> str:
     """Search inside files, or find and list files by name."""
