@@ -31,7 +31,7 @@ def test_requests_are_graded_by_their_end_state_and_the_owners_home_is_left_alon
         ("father-birthday", True, 2, 0),
         ("opening-hours", True, 2, 0),
         ("stretch", True, 2, 0),
-        ("bins", False, 1, 0),
+        ("bins", False, 2, 0),  # With the check for something to remember.
     ]
     assert [(g["name"], g["done"], g["requests"]) for g in report["groups"]] == [("Tuning, one step", 3, 4)]
     assert "Not done: no job for /bins/" in (Path(report["folder"]) / "bins.txt").read_text()

@@ -82,6 +82,15 @@ def test_a_model_that_is_shown_both_ends_a_fact_and_that_can_be_taken_back(world
     assert (len(current(world)), len(world.model.requests)) == (3, asked)
 
 
+def test_undoing_a_fact_brings_back_what_a_model_ended_for_it(world):
+    add(world, "I live in Porto", "I moved to Ghent")
+    saved = world.wait(world.store.changes.last("owner"))
+    look(world, lambda *_: '{"answer": "replaces"}')
+    assert len(world.wait(world.store.changes.latest(-1))) == 3
+    world.do("undo", id=str(saved.id))
+    assert current(world) == ["I live in Porto"]
+
+
 @pytest.mark.parametrize("answer", ["It replaces it.", '{"answer": "maybe"}', fail(400, "Flagged")])
 def test_with_no_clear_answer_both_stand(world, answer):
     add(world, "I live in Porto", "I moved to Ghent")

@@ -41,7 +41,9 @@ async def _facts(context: Context, change: Change, force: bool) -> None:
         restored = []
         for old, new in pairs:
             now = await app.store.facts.get(new.id)
-            if (now.valid_until, now.withdrawn) != (new.valid_until, new.withdrawn) and not force:
+            ended_others = old is None and set(now.replaces) > set(new.replaces)
+            changed = (now.valid_until, now.withdrawn) != (new.valid_until, new.withdrawn)
+            if (changed or ended_others) and not force:
                 return False
             back = old or replace(now, withdrawn=True, valid_until=now.valid_from)
             # A model that looked at it again would only repeat what is being taken back.

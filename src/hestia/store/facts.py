@@ -75,7 +75,7 @@ class SqliteFacts(Table):
         rows = [self.db.row(f"{_FACT} AND id = ?", self.profile, fact.id) for fact, _ in facts]
         saved = [self._write(fact, keys) for fact, keys in facts]
         pairs = [(_fact(row) if row else None, fact) for row, fact in zip(rows, saved, strict=True)]
-        if changed := [(old, new) for old, new in pairs if old != new]:
+        if changed := [(old, new) for old, new in pairs if old != new and not _only_read(old, new)]:
             self._enter(changed)
         return saved
 
@@ -155,6 +155,13 @@ class SqliteFacts(Table):
 
     def _set(self, name: str, value: int) -> None:
         self.db.rows("INSERT OR REPLACE INTO counters VALUES (?, ?, ?)", self.profile, name, value)
+
+
+def _only_read(old: Fact | None, new: Fact) -> bool:
+    """A model looked at it, and it ended nothing."""
+    return (
+        old is not None and old.pending and replace(old, pending=False, day=new.day, yearly=new.yearly) == new
+    )
 
 
 def _utterances(rows: list[Any]) -> list[Utterance]:

@@ -131,7 +131,7 @@ async def _lesson(reviewed: Reviewed, new: NewLesson) -> str:
     # What the model calls a lesson is not taken on trust: the owner's words and the tools' results decide.
     said = words(text)
     corrected = new.kind == "correction" and any(
-        len(said & words(c)) >= max(1, len(said) / 4) for c in work.corrections
+        len(said & words(c)) >= max(1, len(said) / 4) for c in work.answers()
     )
     blamed = [a for a in work.failed if said & words(a.tool) or (new.tool and new.tool in a.tool)]
     if not corrected and (new.kind == "failure" or work.failed):

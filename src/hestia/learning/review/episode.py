@@ -1,5 +1,7 @@
 """A stretch of a conversation, as the review sees it."""
 
+from itertools import dropwhile
+
 from msgspec import Struct
 
 from hestia.agent.toolbox import unwrapped
@@ -32,6 +34,11 @@ class Stretch(Struct, frozen=True):
 
     def called(self, tool: str) -> bool:
         return any(a.tool.partition(" ")[0] == tool and not a.failed for a in attempts(self.events))
+
+    def answers(self) -> list[str]:
+        """What the owner said after a reply, in whatever words. A correction has to come from there."""
+        bodies = dropwhile(lambda body: not isinstance(body, Reply), (event.body for event in self.events))
+        return [body.text for body in bodies if isinstance(body, UserMessage) and body.by == "owner"]
 
     def transcript(self, room: int) -> str:
         """Without what was recalled for each message, so that a lesson is not learned from itself."""
