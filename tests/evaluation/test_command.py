@@ -41,7 +41,7 @@ def test_requests_are_graded_by_their_end_state_and_the_owners_home_is_left_alon
     assert len(owner.json("memory", "list")) == 1 and owner.json("cron", "list") == []
     assert not (owner.home / "run" / "daemon.json").exists()
     (spent,) = owner.json("usage")["by_purpose"]
-    assert (spent["key"], spent["calls"]) == ("eval", 7) and round(spent["usd"], 4) == report["usd"] > 0
+    assert (spent["key"], spent["calls"]) == ("eval", 8) and round(spent["usd"], 4) == report["usd"] > 0
 
 
 def test_it_says_no_to_what_would_leave_the_throw_away_home(owner, model):
