@@ -81,6 +81,8 @@ def test_a_request_for_approval_is_answered_in_the_room(studio, model, sandboxed
     assert "/approve" in say(studio, "@writer fetch it", pasted=True)[-1][1]
     with pytest.raises(Refused, match="waits for /approve"):
         say(studio, "yes")
+    with pytest.raises(Refused, match="Name one request"):
+        studio.wait(rooms.say_in(replace(studio.context(), call="1/a"), "studio", "/approve"))
     assert say(studio, "/deny") == [("writer", "I left it.")]
 
 

@@ -176,7 +176,8 @@ async def _requests(context: Context, room: Room) -> list[tuple[Task, ApprovalRe
 async def _answer(context: Context, room: Room, text: str, queue: list[str]) -> str | None:
     """Takes the message as the answer to a request, if it is one. Returns the chain that then goes on."""
     app = context.app
-    waiting = [] if context.caller == "model" else await _requests(context, room)
+    # A command that a model composed answers nothing for the owner, even once the owner has let it run.
+    waiting = [] if context.caller == "model" or context.call else await _requests(context, room)
     if command := re.fullmatch(r"/(approve|deny)(?: +(\w+))?", text):
         fitting = [
             (turn, ask) for turn, ask in waiting if ask.kind == "approval" and command[2] in (None, ask.id)
