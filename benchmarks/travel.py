@@ -41,8 +41,7 @@ async def fill(owner: Owner) -> None:
         context = Context(app, "cli", owner.work)
         for item in items[1::3]:
             await invoke(context, "facts.add", {"text": item})
-        await app.store.search.compare([], [*items[0::3], *others[:IN_THE_PROMPT]])
-        await app.store.search.encode()
+        await invoke(context, "memory.index", {})
 
 
 async def warm(owner: Owner, messages: list[str]) -> list[str]:

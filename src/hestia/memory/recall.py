@@ -1,6 +1,7 @@
 """One search over every layer of memory that the caller may read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from hestia.core.labels import OWNER
 from hestia.core.ports.search import LAYERS, Hit, Layer, NoteEntry, Query, SkippedFile
 from hestia.core.stream import Notice
 from hestia.lib.clock import local
-from hestia.lib.errors import ModelError, Refused
+from hestia.lib.errors import ModelError, Refused, StorageError
 from hestia.memory.hits import Answer, Found, Hits, show
 from hestia.memory.notes import enabled, list_entries
 from hestia.memory.notices import notices_about
@@ -47,7 +48,8 @@ async def recall(
     if rebuild:
         await context.app.store.search.refresh(True, context.emit)
     if context.caller != "model":  # A turn does not wait for all the vectors.
-        await context.app.store.search.encode(context.emit)
+        with suppress(StorageError):  # A search works on a full disk, and names any other fault itself.
+            await context.app.store.search.encode((await note_entries(context))[0], context.emit)
     if queries is not None:
         return await search(context, read_queries(context, queries), like)
     if query is None:

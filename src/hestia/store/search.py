@@ -110,12 +110,13 @@ class SqliteSearch:
             return Related()
         return answer.result() or Related()
 
-    async def encode(self, emit: Emit = discard) -> None:
+    async def encode(self, notes: Sequence[NoteEntry] | None = None, emit: Emit = discard) -> None:
         from hestia.store.index.wire import Encode
 
         if not self._encoder():
             return
-        most = left = (await self._ask(Encode(catch_up=True), emit)).pending
+        first = Encode(catch_up=True, notes=None if notes is None else list(notes))
+        most = left = (await self._ask(first, emit)).pending
         while left:
             emit(Notice("Indexing by meaning", progress=1 - left / most))
             await asyncio.sleep(_PAUSE_SECONDS)

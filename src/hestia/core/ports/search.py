@@ -143,7 +143,7 @@ class Search(Protocol):
         It answers within a second, with nothing if it must.
         """
 
-    async def encode(self, emit: Emit = discard) -> None:
+    async def encode(self, notes: Sequence[NoteEntry] | None = None, emit: Emit = discard) -> None:
         """Makes every missing vector, while other calls go on. It does nothing while the encoder is absent."""
 
     async def encode_if_behind(self) -> None:

@@ -40,6 +40,7 @@ class Meaning:
         self.encoder = Encoder(folder)
         self.waiting: dict[str, str] = {}
         """Texts that callers brought, and for which there was no time, by their digests."""
+        self._scrubbed: bytes | None = None
         self._common: dict[frozenset[int], Vectors] = {}
         self._revision: bytes | None = None
         self._ids: NDArray[np.int64] = np.empty(0, np.int64)
@@ -47,6 +48,7 @@ class Meaning:
 
     def fill(self, index: Index, record: Record, until: float, messages: bool = True) -> None:
         """Makes vectors up to that time: first for facts and files, then for messages, and the newest first."""
+        self._follow_erasure(index)
         self._fill_brought(index, list(self.waiting), until)
         sql = "SELECT id FROM pending WHERE message <= ? ORDER BY message, time DESC LIMIT ?"
         while time.time() < until and (ids := index.rows(sql, messages, _BATCH)):
@@ -61,12 +63,18 @@ class Meaning:
 
     def brought(self, index: Index, texts: Sequence[str], until: float) -> list[bytes | None]:
         """The vectors of texts that the index does not hold. None for one that was not made by that time."""
+        self._follow_erasure(index)
         keys = list(map(_key, texts))
         known = dict(index.rows(f"SELECT key, data FROM brought WHERE key IN {LISTED}", as_json(keys)))
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         self.waiting |= missing
         known |= self._fill_brought(index, list(missing), until)
         return list(map(known.get, keys))
+
+    def _follow_erasure(self, index: Index) -> None:
+        """What was waiting may have been forgotten since, by any process."""
+        if (scrubbed := index.get("scrubbed")) != self._scrubbed:
+            self.waiting, self._scrubbed = {}, scrubbed
 
     def _fill_brought(self, index: Index, keys: list[str], until: float) -> dict[str, bytes]:
         made = {key: pack(self.encoder.pieces(self.waiting.pop(key))) for key in keys if time.time() < until}

@@ -63,9 +63,6 @@ class Service:
         if order.encoder not in self._loaded:
             self._loaded[order.encoder] = _load(Path(str(order.encoder)))
         self._meaning = self._loaded[order.encoder]
-        if isinstance(order.work, Erase):
-            for meaning in filter(None, self._loaded.values()):
-                meaning.waiting.clear()
         if isinstance(order.work, Rank | Compare):
             return self._match(order, order.work)
         return self._on_index(order)
@@ -181,7 +178,9 @@ class _Request:
                 return self._find(find)
             case Refresh():
                 self._catch_up(LAYERS)
-            case Encode(catch_up):
+            case Encode(catch_up, notes):
+                if notes is not None:
+                    sources.follow_notes(self.index, self.order.profile, notes)
                 if catch_up:
                     self._catch_up(LAYERS)
                 self._fill(max(self.order.until, time.time() + _SLICE_SECONDS))
@@ -221,7 +220,9 @@ class _Request:
 
     def _relate(self, relate: Relate) -> Done:
         self._catch_up(["vault"] if "vault" in relate.grant.reads else [], log=False)
-        finder = Finder(self.index, self.record, self.order, Find([], relate.grant, []), self.meaning)
+        # However long the process took to start, what was saved a moment ago gets its vector.
+        order = replace(self.order, until=max(self.order.until, time.time() + _SLICE_SECONDS / 2))
+        finder = Finder(self.index, self.record, order, Find([], relate.grant, []), self.meaning)
         return Done(related=finder.related(relate), files=finder.files)
 
     def _catch_up(self, layers: Collection[Layer], log: bool = True) -> dict[Layer, list[SkippedFile]]:

@@ -111,6 +111,7 @@ class Index:
             with self.db:
                 self.rows(_SCHEMA)
                 self.set("model", EDITION)
+                self.set("scrubbed", os.urandom(8))
         if self.db.pragma("user_version") != VERSION or self.get("model") != EDITION:
             raise Outdated
 
@@ -187,6 +188,7 @@ class Index:
         """Removes what deleting leaves behind: the words in old segments, and the free pages."""
         with self.db:
             self.rows("DELETE FROM brought")  # Nothing says which of them came from the erased text.
+            self.set("scrubbed", os.urandom(8))
             self.rows(
                 f"DELETE FROM speakers; INSERT INTO speakers SELECT DISTINCT id >> {SCOPE_SHIFT}, speaker "
                 "FROM items WHERE speaker != ''; INSERT INTO words (words) VALUES ('optimize')"

@@ -22,6 +22,7 @@ class Encode(Struct, frozen=True, tag=True):
     """Makes some of the missing vectors."""
 
     catch_up: bool
+    notes: list[NoteEntry] | None = None
 
 
 class Compare(Struct, frozen=True, tag=True):
