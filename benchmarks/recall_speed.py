@@ -3,24 +3,31 @@
     .venv/bin/python -m benchmarks.recall_speed --locomo FOLDER [--messages 50000] [--notes 10000]
 
 The history is LoCoMo's sessions over and over, spread over three years. So every word is as common in it as
-in real talk, and no question has a rare word to make it easy.
+in real talk, and no question has a rare word to make it easy. A repeated text is given its vector just once.
 """
 
 import argparse
 import asyncio
+import math
 import re
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
 
 import apsw
+import psutil
 
-from benchmarks.recall_data import locomo, scratch, write_lines
+from benchmarks.recall_data import encoder_folder, locomo, scratch, write_lines
 from hestia.agent.invoke import invoke
 from hestia.app.actions import Context
+from hestia.encoder.files import EDITION
+from hestia.store.index.meaning import Meaning
+from hestia.store.index.sources import Record
+from hestia.store.index.tables import Index
 from hestia.store.index.words import COMMON
 
 Message = dict[str, str]
@@ -36,10 +43,34 @@ def spread(seconds: list[float]) -> str:
     return f"median {1000 * median(seconds):.0f} ms, 95th percentile {1000 * quantiles(seconds, n=20)[-1]:.0f} ms"
 
 
+def cpu() -> float:
+    """Of this process and the index's."""
+    return sum(sum(one.cpu_times()[:2]) for one in (psutil.Process(), *psutil.Process().children()))
+
+
 async def timed(owner: Context, action: str, **arguments: str) -> float:
     start = time.perf_counter()
     await invoke(owner, action, arguments)
     return time.perf_counter() - start
+
+
+async def give_vectors(owner: Context) -> None:
+    await owner.app.store.search.refresh()
+    meaning, made = Meaning(encoder_folder() / EDITION), {}
+    encode = meaning.encoder.pieces
+
+    def once(text: str) -> object:
+        if (body := text.partition("\n")[2] or text) not in made:  # A passage's first line names its file.
+            made[body] = encode(text)
+        return made[body]
+
+    meaning.encoder.pieces, started = once, time.process_time()
+    with (
+        closing(Record(owner.folder / "hestia.db")) as record,
+        closing((index := Index(owner.folder / "index.db")).db),
+    ):
+        meaning.fill(index, record, math.inf)
+    print(f"  {len(made):,} different vectors in {time.process_time() - started:.0f} s of CPU")
 
 
 def plain_fts5(messages: Iterator[Message], questions: list[str]) -> list[float]:
@@ -61,8 +92,11 @@ async def conversations(messages: list[Message], questions: list[str], count: in
     async with scratch() as owner:
         file = write_lines(owner.folder / "in.jsonl", history(messages, count))
         print(f"{count:,} messages: {count / await timed(owner, 'sessions.import', file=file):,.0f} a second")
+        await give_vectors(owner)
         await timed(owner, "recall", query="warm up")
+        before = cpu()
         ours = [await timed(owner, "recall", query=question) for question in questions]
+        print(f"  CPU for a search: {1000 * (cpu() - before) / len(questions):.0f} ms")
         print(
             f"  search: {spread(ours)}; index {(await owner.app.store.search.stats()).bytes / 2**20:.0f} MB"
         )
@@ -80,7 +114,11 @@ async def vault(messages: list[Message], questions: list[str], count: int) -> No
             path.parent.mkdir(parents=True, exist_ok=True)
             sections = (f"## Part {part}\n\n" + "\n\n".join(islice(texts, 4)) for part in range(3))
             path.write_text("---\ntags: [sample]\n---\n" + "\n\n".join(sections), encoding="utf-8")
-        print(f"{count:,} notes: indexed in {await timed(owner, 'recall', query='warm up'):.0f} s")
+        started = time.perf_counter()
+        await owner.app.store.search.refresh()
+        print(f"{count:,} notes: words indexed in {time.perf_counter() - started:.0f} s")
+        await give_vectors(owner)
+        await timed(owner, "recall", query="warm up")
         print(f"  search: {spread([await timed(owner, 'recall', query=question) for question in questions])}")
 
 

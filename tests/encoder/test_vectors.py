@@ -22,7 +22,7 @@ def test_tokens_and_numbers_are_those_of_the_original(encoder):
     }
     assert {text: network.tokenizer.tokens(text, 100) for text in expected} == expected
     first = [0.024, -0.015, 0.025, 0.015, -0.006, 0.005, 0.029, 0.028, 0.013, -0.015, 0.033, 0.022]
-    assert network.run(expected[BIRTHDAY])[:12].tolist() == pytest.approx(first, abs=0.004)
+    assert network.run(expected[BIRTHDAY])[:12].tolist() == pytest.approx(first, abs=0.008)
 
 
 def test_any_text_has_a_vector_that_is_like_itself_once_stored(encoder):

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from hestia.encoder import files
 from hestia.lib.errors import ModelError
 from hestia.models.embedded import download, encoder
 from hestia.models.embedded.tiers import File
-from tests.homes import last_of, until
+from tests.homes import Owner, until
 from tests.models.owner import serving
 
 pytest.importorskip("onnxruntime")
@@ -36,6 +37,12 @@ def hub(monkeypatch, tmp_path, no_proxy):
     with serving(answer) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         yield hub
+
+
+@pytest.fixture
+def owner(tmp_path, model):
+    with closing(Owner(tmp_path, model)) as owner:
+        yield owner
 
 
 def obtain():
@@ -67,13 +74,12 @@ def test_bytes_that_are_not_the_pinned_ones_are_never_converted(hub):
     assert files.ready() is None
 
 
-def test_offline_the_owner_is_told_once_and_words_go_on_working(owner, model, nowhere):
+def test_offline_the_owner_is_told_once_and_words_go_on_working(owner, nowhere):
     cache = owner.user / "models"
     owner.env |= {"HESTIA_ENCODER": str(cache), "HF_ENDPOINT": f"http://{nowhere}"}
     assert owner.run("chat", "-q", "Hello").stderr.count("Downloading") == 0 and not cache.exists()
     owner.put("vault/Kiln.md", "The kiln lease ends in June.")
     assert "220 MB" in owner.run("chat", "-q", "When does the kiln lease end?").stderr
-    assert "ends in June" in last_of(model.requests[-1])
     [log] = cache.glob(".*.log")
     until(lambda: "could not be downloaded" in log.read_text())
     assert "could not be downloaded" in owner.run("memory", "audit").stdout

@@ -51,7 +51,7 @@ TIME_WORDS = 0.1
 NO_EXTRAS = 0.6
 """A note or a passage is not talk and needs no neighbours, so it gets this share of its own match again."""
 
-RELATED = 0.3
+RELATED = 0.25
 """The cosine from which an item with none of the words is a hit."""
 CANDIDATES = 150
 SEEDS = 50
