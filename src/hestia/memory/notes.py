@@ -94,7 +94,8 @@ async def tell_of_overflow(context: Context, target: Target, past: int, left: Se
     context.emit(
         Notice(
             f"{what} in the prompt, and will come only with a message that matches. "
-            f"To keep a note in every chat: {context.app.home.command} memory pin {id}"
+            f"To keep a note in every chat: {context.app.home.command} memory pin {id}",
+            "warning",  # A phone shows no other kind.
         )
     )
 

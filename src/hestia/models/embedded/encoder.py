@@ -67,7 +67,8 @@ def fetch_in_background(emit: Emit) -> None:
                 Notice(
                     f"Downloading a model that matches by meaning, in any language ({spell_size(SOURCE.size)}, once, "
                     "in the background). Until it is there, memory is matched by words. "
-                    "`hestia config set memory.encoder false` does without it."
+                    "`hestia config set memory.encoder false` does without it.",
+                    "warning",  # A phone shows no other kind.
                 )
             )
 

@@ -220,7 +220,7 @@ def follow_shelf(index: Index, shelf: str, root: str, tell: Tell) -> list[Skippe
     total = len(fresh)
     while fresh:
         items: list[Item] = []
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + 0.25  # A command that ends sooner loses no more than this.
         with index.db:
             while fresh and len(items) < _BATCH and time.monotonic() < deadline:
                 name = fresh.pop()
