@@ -1,7 +1,6 @@
 """One search over every layer of memory that the caller may read."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from hestia.core.labels import OWNER
 from hestia.core.ports.search import LAYERS, Hit, Layer, NoteEntry, Query, SkippedFile
 from hestia.core.stream import Notice
 from hestia.lib.clock import local
-from hestia.lib.errors import ModelError, Refused, StorageError
+from hestia.lib.errors import ModelError, Refused
 from hestia.memory.hits import Answer, Found, Hits, show
 from hestia.memory.notes import enabled, list_entries
 from hestia.memory.notices import notices_about
@@ -47,14 +46,12 @@ async def recall(
     like = Query("", limit, (layer,) if layer else LAYERS, start, end)
     if rebuild:
         await context.app.store.search.refresh(True, context.emit)
-    if context.caller != "model":  # A turn does not wait for all the vectors.
-        with suppress(StorageError):  # A search works on a full disk, and names any other fault itself.
-            await context.app.store.search.encode((await note_entries(context))[0], context.emit)
+    complete = context.caller != "model"  # A turn does not wait for all the vectors.
     if queries is not None:
-        return await search(context, read_queries(context, queries), like)
+        return await search(context, read_queries(context, queries), like, complete)
     if query is None:
         return "The index is rebuilt."
-    [hits] = await search(context, [query], like)
+    [hits] = await search(context, [query], like, complete)
     if not answer:
         return hits
     return await sum_up(context, query, hits)
@@ -115,7 +112,9 @@ async def session_search(
     return replace(answer, answer=f"{answer.answer}\n{hits.skipped}".strip())
 
 
-async def search(context: Context, questions: Sequence[str], like: Query) -> list[Hits]:
+async def search(
+    context: Context, questions: Sequence[str], like: Query, complete: bool = False
+) -> list[Hits]:
     """Asks each question as typed, with the other fields of `like`. The context takes on the hits' labels."""
     from hestia.memory.periods import periods_in
     from hestia.memory.staleness import vetted
@@ -127,7 +126,7 @@ async def search(context: Context, questions: Sequence[str], like: Query) -> lis
     queries = [replace(like, text=text, periods=periods_in(text, now)) for text in texts]
     notes, unread = await note_entries(context) if "notes" in like.layers else ([], [])
     want_encoder(context)
-    results = await context.app.store.search.find(queries, context.grant, notes, context.emit)
+    results = await context.app.store.search.find(queries, context.grant, notes, context.emit, complete)
     skipped = _name_skipped([*unread, *results.skipped])
     if results.advice:
         context.emit(Notice(results.advice))

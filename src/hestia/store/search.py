@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -53,11 +54,21 @@ class SqliteSearch:
         self._encoded: object = None
 
     async def find(
-        self, queries: Sequence[Query], grant: Grant, notes: Sequence[NoteEntry] = (), emit: Emit = discard
+        self,
+        queries: Sequence[Query],
+        grant: Grant,
+        notes: Sequence[NoteEntry] = (),
+        emit: Emit = discard,
+        complete: bool = False,
     ) -> Results:
         from hestia.store.index.wire import Find
 
-        done = await self._order(Find(list(queries), grant, list(notes)), emit, _MAKING_SECONDS)
+        work = Find(list(queries), grant, list(notes), complete)
+        done = await (self._ask if complete else self._order)(work, emit, _MAKING_SECONDS)
+        if not done.results:
+            with suppress(StorageError):  # A search works on a full disk, and names any other fault itself.
+                await self.encode(emit=emit)
+            done = await self._ask(replace(work, complete=False), emit, _MAKING_SECONDS)
         assert done.results
         labelled = await self._labeller(done)
         skipped = done.results.skipped

@@ -109,9 +109,17 @@ class Search(Protocol):
     """
 
     async def find(
-        self, queries: Sequence[Query], grant: Grant, notes: Sequence[NoteEntry] = (), emit: Emit = discard
+        self,
+        queries: Sequence[Query],
+        grant: Grant,
+        notes: Sequence[NoteEntry] = (),
+        emit: Emit = discard,
+        complete: bool = False,
     ) -> Results:
-        """Searches what the grant may read. A failure raises StorageError, and never gives an empty list."""
+        """Searches what the grant may read. A failure raises StorageError, and never gives an empty list.
+
+        With `complete`, it first waits for every missing vector.
+        """
 
     @open_to_workers
     async def rank(

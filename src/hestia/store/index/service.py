@@ -249,6 +249,8 @@ class _Request:
         ]
         if "notes" in find.grant.reads and "notes" in layers:
             sources.follow_notes(self.index, self.order.profile, find.notes)
+        if find.complete and self.meaning and self.index.rows("SELECT 1 FROM pending LIMIT 1"):
+            return Done()
         self._fill(self.order.until)
         finder = Finder(self.index, self.record, self.order, find, self.meaning)
         with self.index.db:

@@ -12,6 +12,8 @@ class Find(Struct, frozen=True, tag=True):
     queries: list[Query]
     grant: Grant
     notes: list[NoteEntry]
+    complete: bool = False
+    """If vectors are missing, the answer is only how many."""
 
 
 class Refresh(Struct, frozen=True, tag=True):
