@@ -18,6 +18,8 @@ from hestia.tools.files import content_of
 _REHEARSED = (
     "memory",
     "memory.add",
+    "memory.pin",
+    "memory.unpin",
     "memory.replace",
     "memory.remove",
     "vault",

@@ -7,6 +7,7 @@ vector are its sketch, which is enough to pick the items worth a closer look.
 import hashlib
 import time
 from collections.abc import Collection, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from hestia.store.index.wire import SCOPE_SHIFT
 
 _SKETCH = np.dtype([("id", "<i8"), ("signs", "<u8", (WIDTH // 64,))])
 _BROUGHT_KEPT = 20_000
-_BATCH = 200
+_BATCH = 1000
 _SAMPLE = 1000
 _FEW = 50
 """The mean of fewer vectors than this says little about what they have in common, and counts for less."""
@@ -52,11 +53,11 @@ class Meaning:
         self._fill_brought(index, list(self.waiting), until)
         sql = "SELECT id FROM pending WHERE message <= ? ORDER BY message, time DESC LIMIT ?"
         while time.time() < until and (ids := index.rows(sql, messages, _BATCH)):
-            made = {}
+            made, pieces_of = {}, cache(self.encoder.pieces)  # Jobs and reminders often say the same again.
             for (id,) in ids:
                 if time.time() >= until:
                     break
-                pieces = self.encoder.pieces(text_of(index, record, id))
+                pieces = pieces_of(text_of(index, record, id))
                 made[id] = pack(pieces), np.array((id, _signs(pieces)), _SKETCH).tobytes()
             with index.db:
                 index.add_vectors(made)
