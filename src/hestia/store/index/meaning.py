@@ -7,7 +7,7 @@ vector are its sketch, which is enough to pick the items worth a closer look.
 import hashlib
 import time
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from hestia.store.index.wire import SCOPE_SHIFT
 
 _SKETCH = np.dtype([("id", "<i8"), ("signs", "<u8", (WIDTH // 64,))])
 _BROUGHT_KEPT = 20_000
-_BATCH = 1000
+_BATCH = 200
 _SAMPLE = 1000
 _FEW = 50
 """The mean of fewer vectors than this says little about what they have in common, and counts for less."""
@@ -39,6 +39,7 @@ def _key(text: str) -> str:
 class Meaning:
     def __init__(self, folder: Path) -> None:
         self.encoder = Encoder(folder)
+        self._pieces = lru_cache(1000)(self.encoder.pieces)  # Jobs and reminders often say the same again.
         self.waiting: dict[str, str] = {}
         """Texts that callers brought, and for which there was no time, by their digests."""
         self._scrubbed: bytes | None = None
@@ -53,11 +54,11 @@ class Meaning:
         self._fill_brought(index, list(self.waiting), until)
         sql = "SELECT id FROM pending WHERE message <= ? ORDER BY message, time DESC LIMIT ?"
         while time.time() < until and (ids := index.rows(sql, messages, _BATCH)):
-            made, pieces_of = {}, cache(self.encoder.pieces)  # Jobs and reminders often say the same again.
+            made = {}
             for (id,) in ids:
                 if time.time() >= until:
                     break
-                pieces = pieces_of(text_of(index, record, id))
+                pieces = self._pieces(text_of(index, record, id))
                 made[id] = pack(pieces), np.array((id, _signs(pieces)), _SKETCH).tobytes()
             with index.db:
                 index.add_vectors(made)
@@ -76,6 +77,7 @@ class Meaning:
         """What was waiting may have been forgotten since, by any process."""
         if (scrubbed := index.get("scrubbed")) != self._scrubbed:
             self.waiting, self._scrubbed = {}, scrubbed
+            self._pieces.cache_clear()
 
     def _fill_brought(self, index: Index, keys: list[str], until: float) -> dict[str, bytes]:
         made = {key: pack(self.encoder.pieces(self.waiting.pop(key))) for key in keys if time.time() < until}

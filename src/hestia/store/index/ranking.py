@@ -51,8 +51,8 @@ TIME_WORDS = 0.1
 NO_EXTRAS = 0.6
 """A note or a passage is not talk and needs no neighbours, so it gets this share of its own match again."""
 
-RELATED = 0.25
-"""The cosine from which an item with none of the words is a hit."""
+RELATED, RELATED_TO_A_WORD = 0.25, 0.3
+"""The cosine from which an item with none of the words is a hit. A lone word is nearer to more by chance."""
 CANDIDATES = 150
 SEEDS = 50
 """How many items are looked at for their words, and for their meaning; and how many lend to neighbours."""
@@ -102,6 +102,7 @@ class Ranking:
         self.asked = (
             meaning.encoder.pieces(self.question.gist) if meaning and has_subject and matches else None
         )
+        self.related = RELATED if len(self.question.terms) > 1 else RELATED_TO_A_WORD
         self.subjects = [match.scores for match in matches if match.term.subject or match.term.name]
         self.words: dict[int, float] = {}
         for term in self.terms:
@@ -132,7 +133,7 @@ class Ranking:
         good = [
             hit
             for hit in hits
-            if hit.meaning >= RELATED
+            if hit.meaning >= self.related
             or 2 * sum(hit.id in term for term in self.subjects) >= len(self.subjects)
         ]
         return list({hit.id: hit for hit in (*good, *said, *hits)}.values())[: self.query.limit]
@@ -200,7 +201,9 @@ class Ranking:
             # "OK, thanks" is no hit, whatever it follows.
             responds = item.role and length_of(id % (1 << SIZE_BITS)) >= 4
             if not (
-                item.words or item.meaning >= RELATED or (responds and any(o.words for o in near.values()))
+                item.words
+                or item.meaning >= self.related
+                or (responds and any(o.words for o in near.values()))
             ):
                 continue
             score = item.match + item.circumstance + THREAD * threads.get(item.thread, 0)
