@@ -7,6 +7,7 @@ import { Palette } from "./Palette";
 import { PAGES } from "./pages";
 import { SignIn } from "./SignIn";
 import { href, profile, route, theme, token } from "./store";
+import { Confirmation } from "./ui/confirm";
 import { Button, Empty } from "./ui/kit";
 import { Toasts } from "./ui/toasts";
 
@@ -94,6 +95,7 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
         </Boundary>
       </main>
       {palette && <Palette onClose={() => setPalette(false)} />}
+      <Confirmation />
       <Toasts />
     </div>
   );

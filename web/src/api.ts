@@ -2,12 +2,15 @@ import { useCallback, useEffect, useRef, useState } from "react";
 import { onEvent } from "./live";
 import type { operations } from "./schema";
 import { profile, token } from "./store";
+import { steady } from "./ui/steady";
 import { toast } from "./ui/toasts";
 
 export type Name = keyof operations;
 export type Args<N extends Name> = operations[N]["requestBody"]["content"]["application/json"];
 export type Result<N extends Name> = operations[N]["responses"][200]["content"]["application/json"];
 export type Row<N extends Name> = Result<N> extends (infer T)[] ? T : never;
+
+export class Unreachable extends Error {}
 
 export async function post(path: string, body: unknown, headers: Record<string, string> = {}) {
   const init = {
@@ -16,7 +19,7 @@ export async function post(path: string, body: unknown, headers: Record<string, 
     headers: { "Content-Type": "application/json", ...headers },
   };
   const response = await fetch(path, init).catch(() => {
-    throw new Error("Hestia cannot be reached.");
+    throw new Unreachable("Hestia cannot be reached.");
   });
   const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
   if (response.status === 401) token.set("");
@@ -28,11 +31,18 @@ export function call<N extends Name>(name: N, args: Args<N>, as = profile.get())
   return post(`api/actions/${name}`, args, { Authorization: `Bearer ${token.get()}`, "Hestia-Profile": as });
 }
 
-/** For a button: a failure is shown, and gives undefined. */
-export async function act<N extends Name>(name: N, args: Args<N>, done = "", as = profile.get()) {
+/** For a button: a failure is shown, and gives undefined. `done` is what to say, or makes that from the result. */
+export async function act<N extends Name>(
+  name: N,
+  args: Args<N>,
+  done: string | ((result: Result<N>) => string) = "",
+  as = profile.get(),
+) {
+  steady();
   try {
     const result = await call(name, args, as);
-    if (done) toast(done);
+    const said = typeof done === "string" ? done : done(result);
+    if (said) toast(said);
     return result;
   } catch (error) {
     toast((error as Error).message, "error");
@@ -44,6 +54,23 @@ export interface Query<T> {
   data?: T;
   error?: string;
   reload(): void;
+}
+
+/** The same query with its answer reshaped, so that a filtered list keeps its failure. */
+export function derived<T, U>(query: Query<T>, shape: (data: T) => U): Query<U> {
+  return { ...query, data: query.data === undefined ? undefined : shape(query.data) };
+}
+
+/** Two queries as one, which has an answer once both have. */
+export function both<A, B>(first: Query<A>, second: Query<B>): Query<[A, B]> {
+  return {
+    data: first.data === undefined || second.data === undefined ? undefined : [first.data, second.data],
+    error: first.error ?? second.error,
+    reload() {
+      first.reload();
+      second.reload();
+    },
+  };
 }
 
 interface Options {
@@ -69,13 +96,13 @@ export function useAction<N extends Name>(
 
   useEffect(() => {
     if (given === "null") return;
-    let [over, busy, stale, last] = [false, false, false, ""];
+    let [over, busy, stale, cutOff, last] = [false, false, false, false, ""];
     // One request at a time, and a pause after a slow one, so that a busy board cannot swamp the daemon.
     async function read() {
       stale = true;
       if (busy) return;
       for (busy = true; stale && !over; ) {
-        stale = false;
+        [stale, cutOff] = [false, false];
         const began = performance.now();
         try {
           const data = await call(name, JSON.parse(given), as);
@@ -83,7 +110,7 @@ export function useAction<N extends Name>(
           if (!over && text !== last) setState({ key, data });
           last = text;
         } catch (error) {
-          last = "";
+          [last, cutOff] = ["", error instanceof Unreachable];
           const { message } = error as Error;
           if (!over)
             setState((old) => ({
@@ -98,7 +125,7 @@ export function useAction<N extends Name>(
     }
     again.current = read;
     const timer = setTimeout(read, delay);
-    const stop = onEvent(({ event }) => live && event.type === "Changed" && read());
+    const stop = onEvent(({ event }) => (live || cutOff) && event.type === "Changed" && read());
     return () => {
       over = true;
       clearTimeout(timer);

@@ -2,7 +2,9 @@ import { type LucideIcon, X } from "lucide-react";
 import { type ComponentProps, type CSSProperties, type ReactNode, useEffect, useRef, useState } from "react";
 import type { Query } from "../api";
 import { agentName, hue } from "../format";
-import { href } from "../store";
+import { href, route } from "../store";
+import { draftAt, dropDraft, keepDraft } from "./drafts";
+import { steady } from "./steady";
 
 export function Page(props: {
   title: string;
@@ -45,13 +47,15 @@ type ButtonProps = Omit<ComponentProps<"button">, "onClick"> & {
   onClick?: () => unknown;
 };
 
-/** It cannot be pressed again while what it began is under way. */
+/** It cannot be pressed again while what it began is under way, and a second tap hits nothing else. */
 export function Button({ kind, icon: Icon, label, onClick, children, ...rest }: ButtonProps) {
   const [busy, setBusy] = useState(false);
   async function press() {
     if (busy) return;
     setBusy(true);
-    await Promise.resolve(onClick?.()).finally(() => setBusy(false));
+    const begun = onClick?.();
+    if (begun instanceof Promise) steady();
+    await Promise.resolve(begun).finally(() => setBusy(false));
   }
   return (
     <button
@@ -71,22 +75,48 @@ export function Button({ kind, icon: Icon, label, onClick, children, ...rest }: 
 
 export type Values = Record<string, string>;
 
+type Control = HTMLInputElement | HTMLTextAreaElement;
+
+const typedInto = (form: HTMLFormElement | null) =>
+  [...(form?.querySelectorAll<Control>("textarea[name], input[name]") ?? [])].filter(
+    ({ type }) => !["password", "hidden", "file", "checkbox", "radio"].includes(type),
+  );
+
 /** Hands its fields over by name, and is emptied when `onSubmit` gives a result. */
 export function Form(props: {
   className?: string;
+  /** The place whose draft this is. What is typed, but for passwords, is kept until `onSubmit` gives a result. */
+  draft?: string;
   onSubmit: (values: Values) => unknown;
   children: ReactNode;
 }) {
-  const busy = useRef(false);
+  const { draft } = props;
+  const [busy, element] = [useRef(false), useRef<HTMLFormElement>(null)];
+  useEffect(() => {
+    const kept = draft ? draftAt<Values>(draft) : undefined;
+    for (const field of typedInto(element.current)) field.value = kept?.[field.name] ?? field.value;
+  }, [draft, element]);
+  function keep(field: Control) {
+    if (draft && typedInto(element.current).includes(field))
+      keepDraft(draft, { ...draftAt<Values>(draft), [field.name]: field.value });
+  }
   async function submit(form: HTMLFormElement) {
     if (busy.current) return;
     busy.current = true;
-    const values = Object.fromEntries(new FormData(form)) as Values;
-    if (await Promise.resolve(props.onSubmit(values)).finally(() => (busy.current = false))) form.reset();
+    const read = () => Object.fromEntries(new FormData(form)) as Values;
+    const values = read();
+    const done = await Promise.resolve(props.onSubmit(values)).finally(() => (busy.current = false));
+    // What was typed while it was being sent has not been sent.
+    if (!done || typedInto(form).some(({ name, value }) => value !== (values[name] ?? value))) return;
+    if (draft) dropDraft(draft);
+    form.reset();
   }
   return (
     <form
+      key={draft}
+      ref={element}
       className={props.className ?? "stack"}
+      onInput={(event) => keep(event.target as Control)}
       onSubmit={(event) => {
         event.preventDefault();
         submit(event.currentTarget);
@@ -97,10 +127,16 @@ export function Form(props: {
   );
 }
 
-/** One field and its button. */
-export function Quick(props: { label: string; button: string; onSubmit: (text: string) => unknown }) {
+/** One field and its button. Where a page has several with one label, each names its own `draft`. */
+export function Quick(props: {
+  label: string;
+  button: string;
+  draft?: string;
+  onSubmit: (text: string) => unknown;
+}) {
+  const draft = props.draft ?? `${route.use().join("/") || "today"} ${props.label}`;
   return (
-    <Form className="quick" onSubmit={({ text }) => props.onSubmit(text ?? "")}>
+    <Form className="quick" draft={draft} onSubmit={({ text }) => props.onSubmit(text ?? "")}>
       <input name="text" required autoComplete="off" aria-label={props.label} placeholder={props.label} />
       <Button type="submit">{props.button}</Button>
     </Form>
@@ -176,38 +212,96 @@ export function Empty({ icon: Icon, children }: { icon?: LucideIcon; children: R
   );
 }
 
-export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }) {
-  if (query.data !== undefined) return children(query.data);
-  if (query.error)
-    return (
-      <p className="notice bad" role="alert">
+/** Why a query has no answer, or only an old one. Nothing, if it has not failed. */
+export function Failed({ query }: { query: Query<unknown> }) {
+  if (!query.error) return null;
+  return (
+    <div className="notice bad row" role="alert">
+      <span className="grow">
         {query.error}
-      </p>
-    );
-  return <div className="loading" role="progressbar" aria-label="Loading" />;
+        {query.data !== undefined && " What is shown may be out of date."}
+      </span>
+      <Button kind="quiet" onClick={query.reload}>
+        Try again
+      </Button>
+    </div>
+  );
 }
 
-/** A list that draws a page of its items at a time, so that thousands cost nothing. */
-export function List<T>(props: {
-  items: readonly T[];
+/** Draws only what was really read, so that a failure never looks like an empty list. */
+export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }) {
+  return (
+    <>
+      <Failed query={query} />
+      {query.data !== undefined
+        ? children(query.data)
+        : !query.error && <div className="loading" role="progressbar" aria-label="Loading" />}
+    </>
+  );
+}
+
+interface ListProps<T> {
   empty?: ReactNode;
   step?: number;
   className?: string;
+  /** Gives it a box that keeps the items whose `text` holds every word typed. */
+  filter?: { label: string; text: (item: T) => string };
+  /** Finds the item that a link points at, which is then drawn and scrolled to. */
+  sought?: (item: T) => boolean;
   children: (item: T, at: number) => ReactNode;
-}) {
-  const { items, step = 50 } = props;
-  const [count, setCount] = useState(step);
-  if (!items.length) return props.empty ? <Empty>{props.empty}</Empty> : null;
+}
+
+const folded = (text: string) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** A list that draws a page of its items at a time, so that thousands cost nothing. */
+export function List<T>(props: ListProps<T> & { items: readonly T[] }) {
+  const { step = 50, filter } = props;
+  const [wanted, setWanted] = useState(step);
+  const [typed, setTyped] = useState("");
+  const list = useRef<HTMLUListElement>(null);
+  const words = folded(typed).split(/\s+/).filter(Boolean);
+  const items =
+    filter && words.length
+      ? props.items.filter((item) => words.every((word) => folded(filter.text(item)).includes(word)))
+      : props.items;
+  const found = props.sought ? items.findIndex(props.sought) : -1;
+  const count = Math.max(wanted, found + 1);
+  useEffect(() => showSought(list.current?.children[found]), [found]);
+  if (!props.items.length) return props.empty ? <Empty>{props.empty}</Empty> : null;
   return (
     <>
-      <ul className={props.className ?? "list"}>{items.slice(0, count).map(props.children)}</ul>
+      {filter && (
+        <input
+          type="search"
+          aria-label={filter.label}
+          placeholder={filter.label}
+          value={typed}
+          onChange={(event) => setTyped(event.target.value)}
+        />
+      )}
+      {!items.length && <Empty>Nothing matches.</Empty>}
+      <ul ref={list} className={props.className ?? "list"}>
+        {items.slice(0, count).map(props.children)}
+      </ul>
       {items.length > count && (
-        <Button kind="quiet" onClick={() => setCount(count + Math.max(step, 50))}>
+        <Button kind="quiet" onClick={() => setWanted(count + Math.max(step, 50))}>
           Show more ({(items.length - count).toLocaleString("en")})
         </Button>
       )}
     </>
   );
+}
+
+/** A query's rows as a list. `empty` is said only when the query has answered with none. */
+export function Rows<T>({ query, ...list }: ListProps<T> & { query: Query<readonly T[]> }) {
+  return <Loaded query={query}>{(items) => <List items={items} {...list} />}</Loaded>;
+}
+
+/** Scrolls to what a link points at, and marks it. Returns how to take the mark off. */
+export function showSought(element: Element | null | undefined) {
+  element?.scrollIntoView({ block: "center" });
+  element?.setAttribute("data-sought", "");
+  return () => element?.removeAttribute("data-sought");
 }
 
 const TONES: Record<string, RegExp> = {

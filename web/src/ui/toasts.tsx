@@ -1,11 +1,12 @@
 import { cell } from "../store";
 
-const shown = cell<{ text: string; kind: string }[]>([]);
+const shown = cell<{ text: string; kind: string; undo?: () => unknown }[]>([]);
+const hide = (item: unknown) => shown.set(shown.get().filter((other) => other !== item));
 
-export function toast(text: string, kind: "info" | "error" = "info") {
-  const item = { text, kind };
+export function toast(text: string, kind: "info" | "error" = "info", undo?: () => unknown) {
+  const item = { text, kind, undo };
   shown.set([...shown.get().slice(-2), item]);
-  setTimeout(() => shown.set(shown.get().filter((other) => other !== item)), kind === "error" ? 9000 : 3000);
+  setTimeout(() => hide(item), kind === "error" || undo ? 9000 : 3000);
 }
 
 export function Toasts() {
@@ -20,6 +21,17 @@ export function Toasts() {
       {items.map((item, at) => (
         <div key={at} className={`toast ${item.kind}`}>
           {item.text}
+          {item.undo && (
+            <button
+              type="button"
+              onClick={() => {
+                hide(item);
+                item.undo?.();
+              }}
+            >
+              Undo
+            </button>
+          )}
         </div>
       ))}
     </div>
