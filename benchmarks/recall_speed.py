@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
@@ -64,7 +65,7 @@ async def give_vectors(owner: Context) -> None:
             made[body] = encode(text)
         return made[body]
 
-    meaning.encoder.pieces, started = once, time.process_time()
+    meaning.pieces_of, started = cache(once), time.process_time()
     with (
         closing(Record(owner.folder / "hestia.db")) as record,
         closing((index := Index(owner.folder / "index.db")).db),

@@ -59,6 +59,7 @@ def test_each_kind_comes_by_meaning_with_its_date_and_the_prompt_stays_the_same(
     chat = world.chat()
     for message, line in stored.items():
         assert line in sent(world, message, chat)
+    assert ALLERGY in sent(world, "Give me a satay recipe with peanuts for tonight", chat)
     for idle in ("Thanks!", "Wie weit ist der Mars entfernt?", "七乘八是多少？"):
         assert "\n- " not in sent(world, idle, chat)
     [system] = {system_of(request) for request in world.model.requests if request.get("tools")}

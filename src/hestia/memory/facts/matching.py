@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 
 from hestia.app.actions import Context
 from hestia.core.facts import Fact
 from hestia.core.ports.search import Hit
+from hestia.lib.errors import NotFound
 from hestia.lib.words import words
 from hestia.memory.facts.add import all_names, capitalised, found_by
 from hestia.memory.facts.entities import opens_with
@@ -59,7 +61,9 @@ async def facts_for_turn(context: Context, message: str) -> Offer:
         return one
 
     async def of_hit(hit: Hit) -> Candidate | None:
-        fact = await facts.get(int(hit.ref.removeprefix("fact:"))) if hit.layer == "facts" else None
+        fact = None
+        with suppress(NotFound):  # It was forgotten a moment ago.
+            fact = await facts.get(int(hit.ref.removeprefix("fact:"))) if hit.layer == "facts" else None
         current = await without_retracted(context, [fact]) if fact and fact.held_at(None) else []
         return candidate(current[0]) if current else None
 

@@ -39,7 +39,7 @@ def _key(text: str) -> str:
 class Meaning:
     def __init__(self, folder: Path) -> None:
         self.encoder = Encoder(folder)
-        self._pieces = lru_cache(1000)(self.encoder.pieces)  # Jobs and reminders often say the same again.
+        self.pieces_of = lru_cache(1000)(self.encoder.pieces)  # Jobs and reminders often say the same again.
         self.waiting: dict[str, str] = {}
         """Texts that callers brought, and for which there was no time, by their digests."""
         self._scrubbed: bytes | None = None
@@ -58,7 +58,7 @@ class Meaning:
             for (id,) in ids:
                 if time.time() >= until:
                     break
-                pieces = self._pieces(text_of(index, record, id))
+                pieces = self.pieces_of(text_of(index, record, id))
                 made[id] = pack(pieces), np.array((id, _signs(pieces)), _SKETCH).tobytes()
             with index.db:
                 index.add_vectors(made)
@@ -77,7 +77,7 @@ class Meaning:
         """What was waiting may have been forgotten since, by any process."""
         if (scrubbed := index.get("scrubbed")) != self._scrubbed:
             self.waiting, self._scrubbed = {}, scrubbed
-            self._pieces.cache_clear()
+            self.pieces_of.cache_clear()
 
     def _fill_brought(self, index: Index, keys: list[str], until: float) -> dict[str, bytes]:
         made = {key: pack(self.encoder.pieces(self.waiting.pop(key))) for key in keys if time.time() < until}
