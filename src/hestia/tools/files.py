@@ -13,10 +13,8 @@ from hestia.app.actions import MODEL, UNLISTED, Context, about, action, also
 from hestia.app.arguments import example
 from hestia.core.grants import Effect
 from hestia.core.labels import OUTSIDE
-from hestia.lib import child_modules
 from hestia.lib.encoding import CannotHold
 from hestia.lib.errors import Conflict, NotFound, Refused
-from hestia.lib.extras import require
 from hestia.lib.masks import mask_in
 from hestia.lib.text import clean, replace_file
 from hestia.security.instructions import write_effects
@@ -24,11 +22,10 @@ from hestia.security.limits import limits
 from hestia.security.opening import open_file
 from hestia.security.paths import audience_of, label_of, read_effects, readable, trusted, writable
 from hestia.security.zones import children
+from hestia.tools.documents.kinds import document_kind
 from hestia.tools.editing import MAX_BYTES, Mismatch, appended, patched, rewritten
-from hestia.tools.reading import BLOCK_BYTES, PAGE_CHARACTERS, Blocks, document_kind, guess_remark, page
+from hestia.tools.reading import BLOCK_BYTES, PAGE_CHARACTERS, Blocks, guess_remark, page
 
-MAX_DOCUMENT_BYTES = 50 * 2**20
-DOCUMENT_SECONDS = 40
 _replacing = threading.Lock()
 FilePath = Annotated[str, also("file", "filename")]
 Encoding = Annotated[str, UNLISTED, also("charset")]
@@ -51,7 +48,7 @@ async def read_file(
     column: Annotated[int, about("First character of a long line", ge=0), UNLISTED] = 1,
     encoding: Encoding = "",
 ) -> str:
-    """Read a text, PDF, Word or Excel file, as `number|text` lines."""
+    """Read a text, PDF, Office, EPUB or mail file, as `number|text` lines."""
     # Models also count from 0.
     return await text_of(ctx, path, max(offset, 1), min(limit, 2000), max(column, 1), encoding=encoding)
 
@@ -75,7 +72,9 @@ async def text_of(
         if kind := document_kind(file, real.name):
             # The reason why one cannot be read may quote it.
             ctx.mark(await label_of(ctx, [real]))
-            return await _document(ctx, real, kind, path, place)
+            from hestia.tools.documents.reading import document_page
+
+            return await document_page(ctx, real, kind, path, place)
         request = (file, size, path, *place, encoding)
         text = page(*request) if size <= BLOCK_BYTES else await asyncio.to_thread(page, *request)
         if real.suffix.lower() in (".csv", ".tsv") and offset == column == 1:
@@ -87,22 +86,6 @@ async def text_of(
             text = f"{text}\n{remark}" if remark else text
     ctx.mark(await label_of(ctx, [real]))
     return text
-
-
-async def _document(ctx: Context, real: Path, kind: str, name: str, place: tuple[int, ...]) -> str:
-    if kind != "PDF":
-        require("documents", f"Reading {kind} files", "docx", "openpyxl")
-    if (info := real.stat()).st_size > MAX_DOCUMENT_BYTES:
-        raise Refused(f"{name} is over the limit of {MAX_DOCUMENT_BYTES // 2**20} MB for a document.")
-    asked = {
-        "real": clean(str(real)),
-        "stamp": (info.st_ino, info.st_size, info.st_ctime_ns, info.st_mtime_ns),
-    }
-    child = ctx.app.children.get(child_modules.DOCUMENTS)
-    try:
-        return str(await child.ask("!read", DOCUMENT_SECONDS, **asked, kind=kind, name=name, place=place))
-    except TimeoutError:
-        raise Refused(f"{name} could not be read within {DOCUMENT_SECONDS} seconds. Split it.") from None
 
 
 @action("write_file", _writes, callers=MODEL)
@@ -120,7 +103,7 @@ async def write_file(
     if len(content) > MAX_BYTES:
         raise Refused(f"The content is over the limit of {MAX_BYTES // 2**20} MB.")
     old = content_of(real)
-    if old and (kind := document_kind(io.BytesIO(old), real.name)):
+    if old and (kind := document_kind(io.BytesIO(old), real.name)) not in (None, "mail"):
         raise Refused(f"{path} is a {kind} document, which plain text would ruin. Write to another file.")
     with _advising():
         new, form = await asyncio.to_thread(

@@ -15,19 +15,6 @@ PAGE_CHARACTERS = 20_000
 SKIP_SECONDS = 20
 
 
-def document_kind(file: BinaryIO, name: str) -> str | None:
-    """`Word`, `Excel` or `PDF`. Some programs give plain text such a name, so the content decides too."""
-    head, suffix = file.read(8), name.rpartition(".")[2].lower()
-    file.seek(0)
-    if head.startswith(b"\xd0\xcf\x11\xe0") and suffix[:3] in ("doc", "xls"):
-        raise Refused(
-            f"{name} is in an old format, or has a password. Save it as .{suffix[:3]}x, without one."
-        )
-    if head.startswith(b"PK\x03\x04"):
-        return {"docx": "Word", "xlsx": "Excel", "xlsm": "Excel"}.get(suffix)
-    return "PDF" if head.startswith(b"%PDF-") else None
-
-
 class Blocks:
     """A file's text with plain line ends, a block at a time. A file of one block comes whole."""
 

@@ -303,3 +303,23 @@ def test_a_missing_browser_names_the_remedy(web, other, visit):
 def test_the_three_schemas_stay_small(web):
     specs = [describe(web.app.actions.get(name)) for name in ("web_search", "web_extract", "browser")]
     assert sum(len(json.dumps(msgspec.to_builtins(spec))) for spec in specs) <= 1150
+
+
+def test_tabs_editors_and_uploads(web, do, visit):
+    page = visit(
+        """<a href="#fees" onclick="fees.hidden=false;return false">Fees</a><p id=fees hidden>Ten a month</p>
+        <div contenteditable aria-label=Letter style="height:40px"></div>
+        <input type=file id=pick hidden
+          onchange="pick.files[0].text().then(t => got.textContent = t + pick.files[0].name)">
+        <button onclick="pick.click()">Attach</button><p id=got></p>"""
+    )
+    page = do("click", ref=ref(page, "Fees"))
+    assert "Ten a month" in page
+    page = do("type", ref=ref(page, "Letter"), text="Dear all")
+    assert "Dear all" in page
+    (web.work / "cv.txt").write_text("Potter since May: ")
+    upload = {"action": "upload", "ref": ref(page, "Attach"), "text": "cv.txt"}
+    page = do(**upload)
+    assert "Potter since May: cv.txt" in page
+    with pytest.raises(HestiaError, match="path of a file"):
+        do("upload", ref=ref(page, "Attach"), text="nothing.txt")

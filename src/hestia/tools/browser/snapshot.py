@@ -48,12 +48,19 @@ _ACTIVE = """() => {
 }"""
 
 
+_NAME_EDITORS = """() => document.querySelectorAll('[contenteditable]:not([role], body)')
+    .forEach(one => one.isContentEditable && one.setAttribute('role', 'textbox'))"""
+"""An empty editor with no role would be left out of the tree."""
+
+
 async def snapshot(page: Page, typed: set[str]) -> tuple[str, dict[str, Element]]:
+    with suppress(Error):
+        await page.evaluate(_NAME_EDITORS)
     tree = clean(await _tree(page)).split("\n")
     frames: dict[str | None, tuple[str, str]] = {}
     elements: dict[str, Element] = {}
     lines, ref, base = [], "", page.url
-    for line in await _without_passwords(page, tree[:MAX_LINES]):
+    for line in await _with_rich_text(page, await _without_passwords(page, tree[:MAX_LINES])):
         if node := _NODE.match(line):
             words, ref, frame = node.groups()
             if frame not in frames:
@@ -74,6 +81,19 @@ async def snapshot(page: Page, typed: set[str]) -> tuple[str, dict[str, Element]
             lines.append(unlinked(line.replace(" [cursor=pointer]", "")))
     text = "\n".join(" " * ((len(line) - len(bare := line.lstrip())) // 2) + bare for line in lines)
     return text + ("\n[The page is longer than a snapshot holds.]" if len(tree) > MAX_LINES else ""), elements
+
+
+async def _with_rich_text(page: Page, tree: list[str]) -> list[str]:
+    """The tree gives the value of an input, and none for an editor."""
+    empty = [(at, node) for at, line in enumerate(tree) if "textbox" in line and (node := _NODE.match(line))]
+    for at, node in [(at, node) for at, node in empty if ":" not in tree[at][node.end() :]][:_MOST_FIELDS]:
+        with suppress(Error):
+            box = page.locator(f"aria-ref={node[2]}")
+            if text := await box.evaluate(
+                "box => box.isContentEditable ? box.innerText.trim() : ''", timeout=500
+            ):
+                tree[at] += f": {json.dumps(clean(str(text))[:5000], ensure_ascii=False)}"
+    return tree
 
 
 async def _without_passwords(page: Page, tree: list[str]) -> list[str]:
@@ -112,6 +132,11 @@ async def _place(page: Page, ref: str) -> tuple[str, str]:
 def _link(base: str, href: str) -> str:
     with suppress(ValueError):
         href = json.loads(href) if href.startswith('"') else href
-        if href.strip("#! ") and re.match(r"https?://", url := urljoin(base, href)):
+        # One that stays in the page is often a tab, which only a real click opens.
+        if (
+            href.strip("! ")
+            and not href.lstrip().startswith("#")
+            and re.match(r"https?://", url := urljoin(base, href))
+        ):
             return url.replace(" ", "%20")
     return ""

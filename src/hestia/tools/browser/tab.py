@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextlib import suppress
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Any, cast
 
@@ -159,7 +160,7 @@ class Tab:
                 await page.mouse.wheel(0, -640 if step.text == "up" else 640)
             case "screenshot":
                 data = await page.screenshot(timeout=15_000)
-            case "click" | "type" | "select" | "press":
+            case "click" | "type" | "select" | "press" | "upload":
                 await self._act(step)
         if step.action not in ("snapshot", "console", "screenshot"):
             await self._settle()
@@ -205,6 +206,13 @@ class Tab:
             return await handles[0].click()
         if step.action == "press":
             return await handles[0].press(step.text)
+        if step.action == "upload":
+            async with page.expect_file_chooser() as asked:
+                await handles[0].click()
+            chooser, kind = await asked.value, guess_type(step.text)[0] or "application/octet-stream"
+            _still_on(host_in(await chooser.element.owner_frame() or frame), step)
+            self._notes.clear()
+            return await chooser.set_files({"name": step.text, "mimeType": kind, "buffer": step.data})
         if step.action == "select":
             await handles[0].select_option(step.text)
             return None
@@ -266,7 +274,8 @@ class Tab:
     async def _adopt(self, page: Page) -> None:
         page.on("download", self._on_download)
         page.on(
-            "filechooser", lambda _: self._notes.append("The page asks for a file, but none can be given.")
+            "filechooser",
+            lambda _: self._notes.append("The page asks for a file. Use upload, with that ref."),
         )
         if len(self.context.pages) > _MOST_PAGES:
             with suppress(Error):

@@ -17,6 +17,8 @@ from hestia.lib.errors import HestiaError, Refused
 from hestia.lib.extras import require
 from hestia.security.addresses import ban_of, web_address
 from hestia.security.instructions import write_effects
+from hestia.security.opening import open_file
+from hestia.security.paths import label_of, readable
 from hestia.tools.browser import logins
 from hestia.tools.browser.wire import UNREACHABLE, Setup, Step, View
 from hestia.tools.saving import free_path, save
@@ -36,8 +38,10 @@ Verb = Literal[
     "console",
     "screenshot",
     "download",
+    "upload",
 ]
 IDLE_SECONDS = 900
+MAX_UPLOAD_BYTES = 25 * 2**20
 _SESSIONS_KEPT = 16
 
 
@@ -84,12 +88,18 @@ def _plan(context: Context, view: View | None, verb: str, url: str, ref: str, te
     if view is None:
         raise Refused("No page is open. Navigate to one first.")
     ref = ref.strip("[]@ ").removeprefix("ref=")
-    if (element := view.elements.get(ref)) is None and (ref or verb in ("click", "type", "select")):
+    if (element := view.elements.get(ref)) is None and (ref or verb in ("click", "type", "select", "upload")):
         raise Refused("Give a ref from the latest snapshot, such as e5.")
     if verb == "click" and element and element.link:
         # It is opened and not clicked, so none of the page's handlers runs.
         return _Plan(Step("navigate", link := web_address(element.link)), (Effect("fetch", link),))
-    if verb in ("click", "type", "select", "press", "accept"):
+    if verb == "upload" and element and element.host:
+        if not (real := readable(context, text)).is_file() or real.stat().st_size > MAX_UPLOAD_BYTES:
+            raise Refused(f"text must be the path of a file of at most {MAX_UPLOAD_BYTES // 2**20} MB.")
+        # A yes to typing on a site is no yes to handing it files, so this is a destination of its own.
+        effect = Effect("send", f"browser:{element.host}/upload", detail=f"upload the file {real}")
+        return _Plan(Step(verb, ref=ref, text=real.name, host=element.host), (effect,), str(real))
+    if verb in ("click", "type", "select", "press", "accept", "upload"):
         if verb == "accept" and not view.dialog:
             raise Refused("No dialog is open.")
         if not (host := element.host if element else view.focus):
@@ -111,7 +121,9 @@ async def browser(
     action: Verb,
     url: str = "",
     ref: Annotated[str, about("From the snapshot")] = "",
-    text: Annotated[str, about("Text, option, key, up/down, or a question about the screenshot")] = "",
+    text: Annotated[
+        str, about("Text, option, key, up/down, a file to upload, or a question about the screenshot")
+    ] = "",
     offset: Annotated[int, about("", ge=0)] = 0,
 ) -> str:
     """Use a real browser, for forms, logins and JavaScript. accept and dismiss answer a dialog."""
@@ -122,9 +134,10 @@ async def browser(
         context.links.scrolled(down=not ref and text != "up")
     setup = setup_for(context)
     context.mark(OUTSIDE | PRIVATE if setup.logins else OUTSIDE)
+    step = await _with_its_file(context, plan) if action == "upload" else plan.step
     async with seen.turn:
         if not (action == "snapshot" and offset and seen.view):
-            view = msgspec.convert(await _take(context, setup, plan.step), View)
+            view = msgspec.convert(await _take(context, setup, step), View)
             seen.view = msgspec.structs.replace(view, data=b"")
             if action in ("download", "screenshot") and not view.dialog:
                 return await _deliver(context, plan, view.data)
@@ -133,6 +146,12 @@ async def browser(
     return (
         shown if action == "console" else shown.replace("Go on with offset=", "Go on with snapshot, offset=")
     )
+
+
+async def _with_its_file(context: Context, plan: _Plan) -> Step:
+    context.mark(await label_of(context, [real := Path(plan.path)]))
+    with open_file(real)[0] as file:
+        return msgspec.structs.replace(plan.step, data=await asyncio.to_thread(file.read, MAX_UPLOAD_BYTES))
 
 
 async def _take(context: Context, setup: Setup, step: Step) -> Any:
@@ -154,7 +173,7 @@ async def _take(context: Context, setup: Setup, step: Step) -> Any:
 async def _deliver(context: Context, plan: _Plan, data: bytes) -> str:
     if plan.path:
         return await save(context, plan.path, data)
-    from hestia.tools.media import look_at
+    from hestia.tools.vision import look_at
 
     return unlinked(await look_at(context, image_of(data, "The screenshot"), plan.step.text))
 

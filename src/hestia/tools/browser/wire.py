@@ -24,6 +24,8 @@ class Step(Struct, frozen=True):
     text: str = ""
     host: str = ""
     """Where the gate was told that the step sends to. It is taken nowhere else."""
+    data: bytes = b""
+    """Of a file to upload, which `text` names."""
 
 
 class Element(Struct, frozen=True):

@@ -9,6 +9,7 @@ from hestia.lib.child_server import serve
 from hestia.lib.errors import HestiaError, Refused
 from hestia.lib.network import authorities
 from hestia.security.addresses import Ban
+from hestia.tools.web.captions import captions_of
 from hestia.tools.web.convert import to_text
 from hestia.tools.web.download import Download, download
 from hestia.tools.web.route import proxy_to
@@ -27,7 +28,7 @@ async def load(url: str, batch: list[str], ban: dict[str, Any], fresh: bool) -> 
         if fresh or _key(address, ban) not in _pages:
             key = _key(address, ban)
             _drop(key)
-            loading = download(address, msgspec.convert(ban, Ban), MAX_BYTES)
+            loading = _with_captions(address, msgspec.convert(ban, Ban))
             _pages[key] = asyncio.create_task(asyncio.wait_for(loading, _SECONDS))
     key = _key(url, ban)
     wanted = _pages[key] = _pages.pop(key)  # It is now the last to be dropped.
@@ -35,6 +36,11 @@ async def load(url: str, batch: list[str], ban: dict[str, Any], fresh: bool) -> 
         _drop(next(iter(_pages)))
     await asyncio.shield(wanted)
     return key
+
+
+async def _with_captions(address: str, ban: Ban) -> Download:
+    got = await download(address, ban, MAX_BYTES)
+    return msgspec.structs.replace(got, captions=await captions_of(got, ban))
 
 
 def _key(address: str, ban: dict[str, Any]) -> str:

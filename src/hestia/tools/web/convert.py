@@ -37,7 +37,7 @@ def to_text(got: Download) -> str:
         text = _feed(text[:MAX_MARKUP], got.url) or text
     elif "html" in got.media_type or (not got.media_type and start.startswith(("<!doctype html", "<html"))):
         cut = cut or ("It is very long." if len(text) > MAX_MARKUP else "")
-        text = _page(text[:MAX_MARKUP], got.url)
+        text = f"{_page(text[:MAX_MARKUP], got.url)}\n\n{got.captions}"
     elif "json" in got.media_type:
         with suppress(ValueError, RecursionError):
             # This only spells out escaped letters. Parsing the whole would round its numbers.

@@ -34,6 +34,7 @@ class Download(Struct, frozen=True):
     data: bytes
     cut: str = ""
     """Why this is only the start of it."""
+    captions: str = ""
 
 
 async def download(url: str, ban: Ban, limit: int) -> Download:

@@ -23,7 +23,7 @@ def fetching(context: Context, *, url: str) -> tuple[Effect, ...]:
 
 @action("web_extract", fetching, callers=MODEL)
 async def web_extract(context: Context, url: str, offset: Annotated[int, about("", ge=0)] = 0) -> str:
-    """Read a web page, PDF or feed as text."""
+    """Read a web page, PDF, feed or video's captions."""
     return await read_page(context, url, offset)
 
 
