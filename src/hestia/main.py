@@ -49,7 +49,7 @@ VERBS = {
     "extras": "hestia.admin.extras",
     "facts": "hestia.memory.facts.actions",
     "files": "hestia.history.versions",
-    "forget": "hestia.memory.forget",
+    "forget": "hestia.forget.actions",
     "gateway": "hestia.service.actions hestia.service.autostart hestia.gateway.actions hestia.gateway.held_results"
     " hestia.gateway.connecting",
     "goals": "hestia.goals.actions",

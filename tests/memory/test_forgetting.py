@@ -3,14 +3,14 @@ import shlex
 import subprocess
 
 import pytest
+from hestia.memory.forget import _show
+from hestia.store.redaction import Redactor
 
 from hestia.agent.invoke import invoke
 from hestia.app.actions import Context
 from hestia.core.labels import OUTSIDE
 from hestia.lib.properties import read_properties
-from hestia.memory.forget import _show
 from hestia.store import file_erasure
-from hestia.store.redaction import Redactor
 from tests.homes import system_of
 from tests.memory.test_reconciling import look
 from tests.scripted import call

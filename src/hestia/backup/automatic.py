@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from hestia.app.actions import App
 from hestia.app.folders import absences
-from hestia.core.ports.snapshots import LONGEST_LOOK_SECONDS, look_for_backup_in
+from hestia.core.ports.snapshots import BACKUPS, LONGEST_LOOK_SECONDS, TO_CLEAN, look_for_backup_in
 from hestia.core.tasks import Notification
 from hestia.lib.errors import Conflict, HestiaError, explain
 
@@ -14,6 +14,10 @@ _RETRY = timedelta(hours=1)
 
 async def back_up_when_due(app: App) -> datetime | None:
     settings, now = app.config.settings.backup, app.clock.now()
+    if app.home.profile == "default" and (app.home.root / BACKUPS / TO_CLEAN).exists():
+        from hestia.backup.cleaning import clean_the_rest
+
+        await clean_the_rest(app)
     if app.home.profile != "default" or not settings.every_days:
         return None
     cursors, period = app.store.cursors, timedelta(days=settings.every_days).total_seconds()

@@ -33,7 +33,7 @@ NO_VAULT = "Left out: the vault."
 _ROUNDS = 3
 _IDLE_SECONDS = 10
 _SPARE_BYTES = 256 * 2**20
-_LONGEST = 6 * 3600
+LONGEST = 6 * 3600
 SHORTEST_MASKED = 12
 """A shorter key might be an ordinary word of the owner's."""
 
@@ -92,7 +92,7 @@ async def make_backup(
         for draft in path.parent.glob(".hestia-*.zip.draft"):  # Left by one that was killed.
             if time.time() - draft.stat().st_mtime > 600:
                 draft.unlink()
-        async with _stage(root, path.parent, sealed=bool(passphrase)) as stage:
+        async with staging(root, path.parent, sealed=bool(passphrase)) as stage:
             made, tally = await _write(
                 app, stage, path, secrets=secrets, passphrase=passphrase, automatic=automatic
             )
@@ -105,7 +105,7 @@ async def make_backup(
             if automatic:
                 keep = app.config.settings.backup.keep
                 order = {"root": str(root.resolve()), "latest": str(path), "stage": str(stage)}
-                made.held.extend(await _child(app).ask("rotate", _LONGEST, **order, tally=tally, keep=keep))
+                made.held.extend(await packer(app).ask("rotate", LONGEST, **order, tally=tally, keep=keep))
         absence(app.config, "backups")  # Records that it is there.
         await asyncio.to_thread(keep_reserve, root)
         return made
@@ -126,7 +126,7 @@ def _delete_earlier(root: Path, made: Backup) -> None:
 
 
 @asynccontextmanager
-async def _stage(root: Path, destination: Path, sealed: bool) -> AsyncIterator[Path]:
+async def staging(root: Path, destination: Path, sealed: bool) -> AsyncIterator[Path]:
     """A folder for the temporary copies. It is in the home, unless that disk is short of room."""
     needed = 2 * (root / DATABASE).stat().st_size + _SPARE_BYTES
     # What is to be encrypted never lies in the clear on the backup's disk.
@@ -143,7 +143,7 @@ async def _stage(root: Path, destination: Path, sealed: bool) -> AsyncIterator[P
         await asyncio.to_thread(stage.cleanup)
 
 
-def _child(app: App) -> Child:
+def packer(app: App) -> Child:
     return app.children.get(child_modules.BACKUP, idle_seconds=_IDLE_SECONDS)
 
 
@@ -181,10 +181,10 @@ async def _write(
         "pooled": automatic and not passphrase,
         "previous": str(earlier[-1]) if automatic and earlier else "",
     }
-    child = _child(app)
+    child = packer(app)
     # The database is copied last, so whatever the files hold has its history and its labels there.
     for attempt in range(_ROUNDS):
-        if not await child.ask("gather", _LONGEST, order=order) and attempt:
+        if not await child.ask("gather", LONGEST, order=order) and attempt:
             break
         await snapshots.copy(copy)
     if not secrets:
@@ -194,7 +194,7 @@ async def _write(
     except Refused as error:
         raise StorageError(f"{error} No backup is made of it. Run `hestia doctor`.") from None
     files, added, more, tally = await child.ask(
-        "pack", _LONGEST, order=order, target=str(path), passphrase=passphrase
+        "pack", LONGEST, order=order, target=str(path), passphrase=passphrase
     )
     made = Backup(
         path=str(path),

@@ -19,8 +19,9 @@ from hestia.backup.contents import CONFIG, LAYOUT, Entry, Found, Manifest, walk
 from hestia.backup.encryption import seal
 from hestia.backup.inline_keys import without_keys
 from hestia.backup.pool import NoRoom, PoolWriter, clear_out
+from hestia.backup.repack import close_up, open_up
 from hestia.core.ports.snapshots import DATABASE
-from hestia.lib.backup_pool import MANIFEST, PIECE_BYTES, Pool, pool_name
+from hestia.lib.backup_pool import MANIFEST, PAGES_BYTES, PIECE_BYTES, Pool, pool_name
 from hestia.lib.child_server import serve
 from hestia.lib.errors import Refused, StorageError, explain
 from hestia.lib.splice import revised
@@ -29,8 +30,6 @@ from hestia.lib.text import clean, decode
 _STAGED_BYTES = 2**20
 """A larger file is read where it lies, as the archive is written."""
 _TEXT_BYTES = 16 * 2**20
-_PAGES_BYTES = 2**16
-"""A database changes in scattered pages, so its pieces are small."""
 _WHOLE_BYTES = 4 * 2**20
 """An automatic backup holds this much of the database, and of the files, in the archive itself."""
 _NOTE_BYTES = 2**16
@@ -269,7 +268,7 @@ class _Writer:
         with source.open("rb") as file:
             if os.fstat(file.fileno()).st_size > self._largest:
                 pieces, paged = [], name == DATABASE or name in self._databases
-                while piece := file.read(_PAGES_BYTES if paged else PIECE_BYTES):
+                while piece := file.read(PAGES_BYTES if paged else PIECE_BYTES):
                     digest.update(piece)
                     size += len(piece)
                     pieces.append(self._pool.add(piece, spare_room=name != DATABASE))
@@ -289,4 +288,4 @@ class _Writer:
 
 
 if __name__ == "__main__":
-    serve(gather, pack, rotate)
+    serve(gather, pack, rotate, open_up, close_up)

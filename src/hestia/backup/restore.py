@@ -19,6 +19,7 @@ from hestia.backup.relocation import settle_in, vault_of
 from hestia.backup.rotation import tallies
 from hestia.backup.unpack import unpack
 from hestia.config.config import Config
+from hestia.core.ports.erasure import Copy
 from hestia.core.ports.snapshots import BACKUPS, DATABASE, RESCUED, Adoption, Contents, Held, backups_made
 from hestia.core.tasks import Job
 from hestia.lib.errors import Conflict, HestiaError, NotFound, Refused
@@ -70,6 +71,10 @@ async def restore(
             created = created.astimezone(app.config.zone)
         if not agreed(checked := Restored(False, created, contents.sessions, "", [] if only else notes)):
             return checked
+        copy = Copy(str(stage), manifest.root, manifest.vault_name) if manifest else Copy(str(stage))
+        # A file's own time says nothing of how old its contents are.
+        if await app.store.erasure.erase_in(copy, created.timestamp() if manifest else 0):
+            notes.append("What you have had forgotten since was left out.")
         if only == "vault" and manifest:
             return Restored(
                 True, created, contents.sessions, "", [_vault_alone(app, stage / manifest.vault_name)]

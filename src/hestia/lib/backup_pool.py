@@ -14,6 +14,8 @@ from hestia.lib.errors import Refused
 
 MANIFEST = "manifest.json"
 PIECE_BYTES = 2**20
+PAGES_BYTES = 2**16
+"""A database changes in scattered pages, so its pieces are small."""
 POOL = r"hestia-pieces-[0-9a-f]{8}"
 Pieces = tuple[str, ...]
 

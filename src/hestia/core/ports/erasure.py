@@ -1,29 +1,85 @@
 """Forgetting: the one thing that takes text out of the store."""
 
+from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 PROFILES = "profiles"
-"""The layer of a trace in another profile. Its place is that profile's name, and it has no sample."""
-NEAR = "near forms"
-"""The layer of the same words with another ending, which are not erased. Its place is that form."""
+"""The layer of a trace in another profile. Its place is that profile's name."""
+
+Doubt = Literal["", "case", "form", "part", "sense", "own_file", "derived"]
+DOUBTS: dict[Doubt, str] = {
+    "": "",
+    "case": "another letter case",
+    "form": "another form of the words",
+    "part": "part of a longer word or number",
+    "sense": "perhaps another sense",
+    "own_file": "your own file",
+    "derived": "perhaps read from another part of the message",
+}
+Fate = Literal["erase", "rename", "delete"]
+"""The entry goes; or the words leave a name; or a whole file or folder goes."""
+
+
+class Match(Struct, frozen=True, kw_only=True):
+    """An entry that can be erased, together with its copies."""
+
+    id: str
+    """The same for as long as the entry is."""
+    layer: str
+    place: str
+    text: str
+    """The whole entry."""
+    certain: bool
+    doubt: Doubt = ""
+    why: str = ""
+    """The doubt, in words."""
+    count: int = 1
+    """The places that hold it, such as prompts, receipts and logs."""
+    fate: Fate = "erase"
+    source: str = ""
+    """The match that it was derived from, and goes with."""
 
 
 class Trace(Struct, frozen=True):
-    """A place that holds the text."""
+    """A place that holds the text, or may, and is never changed."""
 
     layer: str
     place: str
-    count: int
-    sample: str
-    fate: Literal["erase", "rename", "delete", "keep"] = "erase"
-    """The passages go; or the words leave its name too; or the note that they name goes; or it stays as it is."""
+    why: str
+
+
+class Findings(Struct, frozen=True):
+    matches: list[Match]
+    remaining: list[Trace]
+
+
+class Copy(Struct, frozen=True):
+    """A home that has been unpacked or set aside, or a database alone."""
+
+    path: str
+    origin: str = ""
+    """The root that its database's paths begin with."""
+    vault: str = "vault"
+    """Its vault's folder within it."""
 
 
 class Erasure(Protocol):
-    async def traces(self, text: str) -> list[Trace]:
-        """Every place that holds these whole words, in any letter case and with any accents."""
+    async def find(self, text: str) -> Findings:
+        """Every entry that holds the words, in any spelling that search would find."""
 
-    async def erase(self, text: str) -> None:
-        """Takes out each sentence that holds them, and leaves nothing of it in free pages, logs or indexes."""
+    async def erase(self, text: str, ids: Sequence[str], session: str = "") -> Findings:
+        """Erases these matches, leaves nothing of them in free pages or indexes, and returns what is left.
+
+        `session` is that of the turn which asked. That turn loses the words too, and must read its log again.
+        """
+
+    async def erase_in(self, copy: Copy, since: float = 0, text: str = "") -> bool:
+        """Erases from a copy all that was forgotten from that time on. Returns whether it changed.
+
+        Only digests are kept of that. With the words of the latest erasure, what the copy alone holds goes too.
+        """
+
+    def mask(self, text: str) -> Callable[[str], str]:
+        """Gives a function that takes the words out of a text."""

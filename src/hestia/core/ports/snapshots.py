@@ -20,6 +20,8 @@ DATABASE = "hestia.db"
 AUTOMATIC = "hestia-auto"
 AFRESH = "`hestia restore --fresh database` starts afresh, and keeps notes and settings."
 RESCUED = "rescued.db"
+TO_CLEAN = "to-clean.json"
+"""Lists the backups that still hold something which was forgotten."""
 LONGEST_LOOK_SECONDS = 86_400
 _NEXT_LOOK = "next-backup"
 SEALED = ".age.zip"

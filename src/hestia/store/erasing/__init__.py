@@ -1,0 +1,1 @@
+"""Finds and erases a text in a home, in a process of its own."""
