@@ -9,7 +9,9 @@ their rows are then copied with other words and times. The home is FOLDER/hestia
 
 import argparse
 import json
+import os
 import random
+import subprocess
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -21,7 +23,7 @@ import apsw
 from benchmarks.heavy import WORDS
 from benchmarks.skills import add_skills
 from hestia.store.audit import _hash
-from tests.homes import World
+from tests.homes import HESTIA, World
 from tests.scripted import ScriptedModel, call
 
 RARE, COMMON = "Zanzibar", "Margot"
@@ -206,9 +208,9 @@ def build(folder: Path, scale: float = 1, index: bool = True) -> Path:
         _fill_database(world.home / "hestia.db", chat, job, texts, scale)
         _fill_vault(world, texts, int(10_000 * scale))
         add_skills(world, int(500 * scale))  # type: ignore[arg-type]
-        if index:
-            with closing(World(folder, model)) as again:
-                again.wait(again.store.search.refresh())
+    if index:
+        environment = os.environ | {"HESTIA_HOME": str(world.home)}
+        subprocess.run([*HESTIA, "recall", RARE], env=environment, check=True, stdout=subprocess.DEVNULL)
     return Path(world.home)
 
 

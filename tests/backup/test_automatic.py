@@ -1,8 +1,10 @@
 import os
 import random
 import shutil
+import tempfile
 import time
 import zipfile
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import apsw
 import pytest
 
 from hestia.backup.automatic import back_up_when_due
+from hestia.backup.unpack import unpack
 from hestia.config.config import Config
 from hestia.lib.errors import Refused
 from hestia.lib.home import Home
@@ -85,7 +88,7 @@ def test_a_large_home_stores_what_changed_and_every_kept_backup_restores_whole(w
     restore(world, next_day(world))
 
 
-def test_forget_names_the_backups_that_hold_it_in_pieces_and_one_command_replaces_them(world):
+def test_forget_cleans_the_backups_that_hold_it_in_pieces_and_one_command_replaces_them(world):
     world.app.config.set({"backup.every_days": 1})
     world.put("vault/film.mp4", random.Random(1).randbytes(5 * 2**20))
     clean = next_day(world)
@@ -93,18 +96,14 @@ def test_forget_names_the_backups_that_hold_it_in_pieces_and_one_command_replace
     world.put("vault/Diary.txt", "plain words\n" * (2**20 // 12) + "Quetzalcoatl bit me.\n")
     holding = next_day(world)
 
-    def named():
-        left = world.do("forget", text="quetzalcoatl", yes=True).remaining
-        return [Path(trace.place) for trace in left if trace.layer == "backups"]
-
-    assert named() == [holding]
+    assert world.do("forget", text="Quetzalcoatl", only=["all"], yes=True).remaining == []
+    pieces = [zlib.decompress(path.read_bytes()) for path in world.home.glob("backups/hestia-pieces-*/*/*")]
+    assert pieces and not any(b"bit me" in piece for piece in pieces)
+    for path in (clean, holding):
+        assert unpack(path, Path(tempfile.mkdtemp(dir=world.user)), str, []).files  # Each is still whole.
     world.clock.advance(hours=1)
     made = world.do("backup", replace=True)
-    assert (automatic(world), named(), clean.exists()) == ([Path(made.path)], [], False)
-
-    world.put("vault/Diary.txt", "Quetzalcoatl again.\n" * 9000)
-    next_day(world).unlink()
-    assert [path.name[:13] for path in named()] == ["hestia-pieces"]
+    assert (automatic(world), clean.exists()) == ([Path(made.path)], False)
 
 
 def test_an_unplugged_backup_disk_is_not_written_to_and_its_backups_are_not_forgotten(world):
@@ -120,7 +119,7 @@ def test_an_unplugged_backup_disk_is_not_written_to_and_its_backups_are_not_forg
     assert str(disk) in notifications(world)[0].text
     assert world.do("doctor", names="backup").status == "failed"
     world.do("backup", file="elsewhere.zip")
-    assert str(first) in [trace.place for trace in world.do("forget", text="anything").remaining]
+    assert str(first) in [trace.place for trace in world.do("forget", text="anything", yes=True).remaining]
     disk.rmdir()
     (world.user / "unplugged").rename(disk)
     world.wait(back_up_when_due(world.app))

@@ -105,20 +105,24 @@ def test_secrets_are_in_neither_backup_nor_export_and_a_restore_keeps_those_that
     assert len(world.do("token.list")) == 1
 
 
-def test_an_encrypted_backup_brings_the_secrets_and_forget_names_it(world):
+def test_an_encrypted_backup_brings_the_secrets_and_forget_cleans_it(world):
     pytest.importorskip("pyrage")
     with_secrets(world)
     with pytest.raises(Refused, match="secrets set HESTIA_BACKUP_PASSPHRASE"):
         world.do("backup", encrypt=True)
     world.app.config.set_secret("HESTIA_BACKUP_PASSPHRASE", "Grüße vom Ofen")
+    world.do("memory.add", text="We marry in Zanzibar")
     made = world.do("backup", file="sealed.zip", secrets=True, encrypt=True)
     assert all(data.startswith(b"age-encryption.org/v1") for data in inside(made.path).values())
-    assert made.path in [trace.place for trace in world.do("forget", text="Rotate").remaining]
+    sealed = Path(made.path).read_bytes()
+    assert world.do("forget", text="Zanzibar", yes=True).remaining == []
+    assert Path(made.path).read_bytes() != sealed
     world.wait(world._apps.aclose())
     shutil.rmtree(world.home)
     with pytest.raises(Refused, match="passphrase does not open"):
         restore(world, made.path, "wrong")
     restore(world, made.path, "Grüße vom Ofen")
+    assert "Zanzibar" not in world.text("memories/MEMORY.md")
     assert all("hidden" in world.text(name) for name in SECRET_FILES)
     assert b"hidden-oauth" in (world.home / "mcp" / "oauth.sqlite3").read_bytes()
     assert world.app.config.secret("GITHUB_TOKEN") == "hidden-stored-value"
@@ -137,8 +141,6 @@ def test_a_backup_neither_waits_for_a_writer_nor_drops_its_lock(world):
         other = subprocess.run([sys.executable, "-c", write, path], capture_output=True, text=True)
     assert "BusyError" in other.stderr
     assert b"uncommitted" not in inside(made.path)["home/hestia.db"]
-    places = [trace.place for trace in world.do("forget", text="Likes tea", yes=True).remaining]
-    assert made.path in places
 
 
 def test_an_export_holds_every_profile_and_its_sessions_import_again(world, model):

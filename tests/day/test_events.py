@@ -227,13 +227,10 @@ def test_backup_export_and_forget_reach_the_local_calendar(world):
     world.do("backup", file=str(world.user / "all.zip"))
     with zipfile.ZipFile(world.user / "all.zip") as archive:
         assert any(name.endswith(LOCAL) for name in archive.namelist())
+    world.do("forget", text="Europe", yes=True)
+    assert len(events(world)) == 1
     world.do("forget", text="Paris", yes=True)
-    (event,) = events(world)
-    assert (event.start.hour, "Paris" in event.title + str(receipts(world)), "Zed" in event.title) == (
-        13,
-        False,
-        True,
-    )
+    assert (events(world), "Paris" in str(receipts(world))) == ([], False)
     assert "TZID=Europe/Paris" in world.text(LOCAL)
 
 

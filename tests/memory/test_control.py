@@ -45,10 +45,10 @@ def test_a_forgotten_word_is_in_no_file_of_the_home(owner, model, word):
         call("write_file", path="plan.txt", content=f"Go on\n{word} again"),
         call("clarify", question=f"{word}?"),
         raw(
-            delta(reasoning_content=f"Think of {word}"), delta("stop", content=f"{word} it is. Bring a hat.")
+            delta(reasoning_content=f"Think of {word}"), delta("stop", content=f"{word} it is.\nBring a hat.")
         ),
     )
-    owner.ask(f"Keep this. Plan {word}! And this.", cwd=work)
+    owner.ask(f"Keep this.\nPlan {word}!\nAnd this.", cwd=work)
     owner.ask(f"Yes, {word}", "--continue", cwd=work)
     model.script(f"Saw {word}", f"Booked {word}", verdict("done", f"{word} is booked"))
     owner.run("cron", "run", owner.json("cron", "create", "daily at 3am", f"News of {word}")["id"])
@@ -61,7 +61,7 @@ def test_a_forgotten_word_is_in_no_file_of_the_home(owner, model, word):
     }
 
     before = holding(owner.home, word)
-    preview = owner.json("forget", word.lower())
+    preview = owner.json("forget", word)
     assert (preview["erased"], holding(owner.home, word)) == (False, before)
     assert {trace["layer"] for trace in preview["matches"]} >= {
         "notes",
@@ -72,14 +72,14 @@ def test_a_forgotten_word_is_in_no_file_of_the_home(owner, model, word):
         "jobs",
     }
 
-    assert owner.json("forget", word.lower(), "--yes")["remaining"] == []
+    assert owner.json("forget", word, "--only", "all", "--yes")["remaining"] == []
     assert holding(owner.home, word) == holding(owner.home, word[:6]) == []
-    assert [entry["text"] for entry in owner.json("memory")] == ["Likes tea", "First. [forgotten] Last."]
-    assert owner.text("vault/Trips.md") == "# Trips\n- Lima was warm\n- [forgotten]\n"
-    assert owner.json("cron", "list")[0]["paused"]
+    assert [entry["text"] for entry in owner.json("memory")] == ["Likes tea"]
+    assert owner.text("vault/Trips.md") == "# Trips\n- Lima was warm\n"
+    assert owner.json("cron", "list") == []
     session = owner.json("recall", "Bring a hat")[0]["session"]
     owner.ask("Go on", "--resume", session, cwd=work)
-    assert "Keep this. [forgotten] And this." in model.requests[-1]["messages"][1]["content"]
+    assert "Keep this.\n[forgotten]\nAnd this." in model.requests[-1]["messages"][1]["content"]
     owner.run("memory", "undo")
     assert holding(owner.home, word) == []
 
@@ -104,20 +104,21 @@ def test_forget_names_the_copies_that_it_may_not_change(world):
 def test_forget_takes_whole_words_and_never_breaks_a_record(world, model):
     chat = world.chat()
     model.script(call("memory", action="add", content="Annual leave is in May"))
-    chat.tell("Ann's assistant keeps the memory. The annual plan stays.")
+    chat.tell("Ann's assistant keeps the memory.\nThe annual plan stays.")
     for word in ("Ann", "assistant", "memory"):
         world.do("forget", text=word, yes=True)
     chat.tell("again")
-    assert model.requests[-1]["messages"][1]["content"].endswith("[forgotten] The annual plan stays.")
+    assert model.requests[-1]["messages"][1]["content"].endswith("[forgotten]\nThe annual plan stays.")
     assert [entry.text for entry in world.do("memory.list")] == ["Annual leave is in May"]
     for vague in ("a", "the", "..."):
         with pytest.raises(Refused, match="words to forget"):
             world.do("forget", text=vague, yes=True)
 
 
-@pytest.mark.parametrize(("answer", "left"), [("y", 0), ("", 1)])
+@pytest.mark.parametrize(("answer", "left"), [("y", 1), ("", 2), ("2", 1), ("7\n1-2", 0)])
 def test_at_a_terminal_forget_shows_the_matches_and_asks(owner, answer, left):
     owner.run("memory", "add", "We marry in Zanzibar")
+    owner.run("memory", "add", "The zanzibar chest is antique")
     terminal = pexpect.spawn(HESTIA[0], [*HESTIA[1:], "forget", "Zanzibar"], env=owner.env, encoding="utf-8")
     terminal.expect("(?s)We marry in Zanzibar.*Erase it for good")
     terminal.sendline(answer)

@@ -1,7 +1,7 @@
 """The session's log as one tool call may use it: for notes, and for calls of its own."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -118,6 +118,10 @@ class CallLog:
 
     async def note(self, what: str, value: str, label: Label) -> None:
         await self._run.log.append(Noted(what, value), label=label, sync=False)
+
+    async def forget(self, mask: Callable[[str], str]) -> None:
+        self._run.log.mask = mask
+        await self._run.log.load()
 
     async def step(self, context: Context, name: str, arguments: Mapping[str, Any]) -> str:
         self._steps += 1

@@ -1,7 +1,9 @@
 """A session's log as its worker sees it. What to do next, and what to send, are both read from here."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from hestia.agent.progress import Progress
 from hestia.agent.withheld import Withheld, withheld_from
@@ -90,6 +92,8 @@ class Transcript:
         """The model that is being asked. What it has refused is left out of the messages."""
         self.trial = Withheld()
         """What else is left out, while a remedy for a refusal is being tried."""
+        self.mask: Callable[[str], str] | None = None
+        """Keeps words that this run has had erased from coming back in its results and replies."""
 
     async def load(self) -> None:
         async with self._appending:
@@ -97,12 +101,17 @@ class Transcript:
 
     async def append(self, *bodies: Body, label: Label = OWNER, sync: bool = True) -> None:
         async with self._appending:
-            entries = [(masked_all(body), label) for body in bodies]
+            entries = [(masked_all(self._without_the_forgotten(body)), label) for body in bodies]
             new = await self._log.append(self._claim, self._last, entries, sync)
             if any(isinstance(body, Undone | Summarised) for body in bodies):
                 await self._load()
             else:
                 self._take(new)
+
+    def _without_the_forgotten(self, body: Body) -> Body:
+        if self.mask and isinstance(body, Reply | ToolResult):
+            return replace(body, text=self.mask(body.text))
+        return body
 
     async def whole(self) -> list[Event]:
         """Every event that stands, those that have been summarised too."""

@@ -187,6 +187,9 @@ class CallLog(Protocol):
 
     async def note(self, what: str, value: str, label: Label) -> None: ...
 
+    async def forget(self, mask: Callable[[str], str]) -> None:
+        """Reads the log again after an erasure. What the run adds from now on passes through `mask`."""
+
     async def step(self, context: "Context", name: str, arguments: Mapping[str, Any]) -> str:
         """Calls another tool through the gate, and marks the context. A call that would wait is refused."""
 

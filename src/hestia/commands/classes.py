@@ -37,6 +37,8 @@ def class_of(context: Context, action: str, arguments: Mapping[str, Any]) -> Mod
     _check_no_secret(action, arguments)
     if action in ("config.set", "config.unset"):
         return _of_a_setting(context, arguments["key"], arguments.get("value"))
+    if action == "forget" and arguments.get("dry_run"):
+        return "read"
     if action == "models.use" and _downloads(context, arguments["model"]):
         return "decide"
     free = {*listed("arguments", "free"), *listed("arguments", "also_free", action)}

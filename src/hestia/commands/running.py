@@ -1,5 +1,6 @@
 """Runs a command that the gate has let through, and says what one that waits for the owner would do."""
 
+import asyncio
 import json
 from typing import Any
 
@@ -11,6 +12,7 @@ from hestia.app.actions import Context
 from hestia.commands.classes import listed
 from hestia.commands.effects import class_for
 from hestia.commands.reading import Command, read_command
+from hestia.commands.shown import keep_shown, take_shown
 from hestia.core.changes import Change
 from hestia.core.labels import OUTSIDE, PRIVATE, Label
 from hestia.core.stream import Notice, StreamEvent, discard
@@ -47,7 +49,7 @@ async def run_command(context: Context, text: str) -> str:
     if found == "decide":  # The owner has said yes to these very words, so it runs as their command.
         inner = replace(inner, app=command.app, caller="chat", label=Label("owner", "private"), links=None)
         if name in listed("results", "planned"):
-            arguments["yes"] = True
+            arguments |= {"yes": True} | await asyncio.to_thread(take_shown, command, text)
         elif "expect" not in arguments:
             arguments.pop("yes", None)
     try:
@@ -119,7 +121,10 @@ async def plan_of(context: Context, text: str) -> str:
     if action.name not in listed("results", "planned"):
         return action.doc.partition("\n")[0]
     try:
-        plan = action.show(await action.run(owner, **asdict(action.validate(given | {"yes": False}))))
+        result = await action.run(owner, **asdict(action.validate(given | {"yes": False})))
+        plan = action.show(result)
+        if action.name == "forget":
+            await asyncio.to_thread(keep_shown, command, text, result.as_shown())
     except DidYouMean as offer:
         plan = str(offer)
     # What it says of its --yes is for a shell.

@@ -85,7 +85,10 @@ async def _find(context: Context, text: str, picks: list[str]) -> Forgetting:
 async def _erase(context: Context, text: str, found: Forgetting) -> Forgetting:
     app, chosen = context.app, set(found.chosen)
     async with no_backup_meanwhile(app):
-        left = await app.store.erasure.erase(text, found.chosen)
+        turn = context.call_log
+        left = await app.store.erasure.erase(text, found.chosen, (context.session or "") if turn else "")
+        if turn:
+            await turn.forget(app.store.erasure.mask(text))
         in_backups = await clean_backups(app, text)
     told, elsewhere = await pass_on(context, text, _PROVIDER_ID in chosen)
     shown = {one.id: one for one in found.matches}

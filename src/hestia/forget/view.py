@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from hestia.core.ports.erasure import PROFILES, Match, Trace
+from hestia.lib.errors import Refused
 from hestia.lib.text import shorten
 
 SHOWN_IN_A_LAYER = 15
@@ -30,6 +31,16 @@ class Forgetting(Struct, frozen=True, kw_only=True):
     every: bool = False
     """Whether a long list is shown whole."""
 
+    def as_shown(self) -> dict[str, list[str]]:
+        """The arguments that erase just what this preview shows."""
+        if not self.chosen:
+            raise Refused(
+                "No match is certain. Add --dry-run to see their ids, and then name those that are meant with --only."
+                if self.matches
+                else "Nothing that can be erased holds those words."
+            )
+        return {"only": self.chosen}
+
 
 def listed(result: Forgetting) -> tuple[list[Match], list[Match]]:
     chosen = set(result.chosen)
@@ -37,7 +48,7 @@ def listed(result: Forgetting) -> tuple[list[Match], list[Match]]:
 
 
 def _line(match: Match) -> str:
-    copies = f"with {match.count - 1} more like it" if match.count > 1 else ""
+    copies = "with its copies" if match.count > 1 else ""
     remarks = "; ".join(filter(None, (match.place, match.why, _FATES.get(match.fate), copies)))
     return f"{match.layer}: {shorten(match.text, _ENTRY_CHARS)} ({remarks})"
 
@@ -97,7 +108,7 @@ def show(result: Forgetting, numbered: bool = False) -> str:
     if numbered:
         return "\n".join(lines)
     if going and not result.erased:
-        lines.append("Nothing has been erased. Add --yes to erase it for good.")
-    if staying:
-        lines.append("To pick, add --only with their ids, and --yes.")
+        lines.append("Nothing has been erased. Add --yes to erase it for good, or pick with --only ID….")
+    elif staying:
+        lines.append("To pick, give the same command with --only ID… and --yes.")
     return "\n".join(lines)

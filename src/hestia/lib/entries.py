@@ -90,5 +90,3 @@ def removed(note: str, entry: Entry) -> str:
     elif after is None and before in ("§", ""):
         start -= 1
     return "".join(lines[:start] + lines[end:])
-
-

@@ -66,21 +66,46 @@ function Why({ text }: { text: string }) {
 
 const FATES: Record<string, string> = { delete: "the whole file", rename: "renamed" };
 
-function Traces({ title, traces }: { title: string; traces: Result<"forget">["matches"] }) {
+type Found = Result<"forget">;
+
+function Matches({ matches, picked, pick }: { matches: Found["matches"]; picked: string[]; pick: (ids: string[]) => void }) {
+  if (!matches.length) return null;
+  return (
+    <section aria-label="Matches">
+      <h3>Tick what is to go</h3>
+      <List items={matches} step={12}>
+        {(match) => (
+          <li key={match.id}>
+            <input
+              type="checkbox"
+              aria-label={match.text}
+              checked={picked.includes(match.id)}
+              onChange={(event) => pick(event.target.checked ? [...picked, match.id] : picked.filter((id) => id !== match.id))}
+            />
+            <div className="grow">
+              <p>{match.text}</p>
+              <p className="muted small">{[match.layer, match.place, match.why].filter(Boolean).join(" · ")}</p>
+            </div>
+            <Badge>{FATES[match.fate ?? ""] ?? plural(match.count ?? 1, "place")}</Badge>
+          </li>
+        )}
+      </List>
+    </section>
+  );
+}
+
+function Remaining({ traces }: { traces: Found["remaining"] }) {
   if (!traces.length) return null;
   return (
-    <section aria-label={title}>
-      <h3>{title}</h3>
+    <section aria-label="These hold it too, and are left to you">
+      <h3>These hold it too, and are left to you</h3>
       <List items={traces} step={12}>
         {(trace, at) => (
           <li key={at}>
             <div className="grow">
-              <p>{trace.sample}</p>
-              <p className="muted small">
-                {trace.layer} · {trace.place}
-              </p>
+              <p>{trace.place}</p>
+              <p className="muted small">{[trace.layer, trace.why].filter(Boolean).join(" · ")}</p>
             </div>
-            <Badge>{FATES[trace.fate] ?? plural(trace.count, "place")}</Badge>
           </li>
         )}
       </List>
@@ -91,10 +116,12 @@ function Traces({ title, traces }: { title: string; traces: Result<"forget">["ma
 function Forget({ first }: { first: string }) {
   const [text, setText] = useState(first);
   // The preview carries its words, so that only what was shown can be erased.
-  const [shown, setShown] = useState<Result<"forget"> & { text: string }>();
+  const [shown, setShown] = useState<Found & { text: string }>();
+  const [picked, setPicked] = useState<string[]>([]);
   async function ask(yes: boolean) {
-    const result = await act("forget", { text, yes });
+    const result = await act("forget", { text, yes, only: yes ? picked : [] });
     setShown(result && { ...result, text });
+    setPicked(result?.chosen ?? []);
   }
   const plan = shown?.text === text ? shown : undefined;
   return (
@@ -106,7 +133,7 @@ function Forget({ first }: { first: string }) {
           ask(false);
         }}
       >
-        <Field label="The words to erase everywhere, with the sentences that hold them">
+        <Field label="The words to look for in all of memory">
           <input required value={text} autoComplete="off" onChange={(event) => setText(event.target.value)} />
         </Field>
         {!plan && <Button type="submit">Show what would go</Button>}
@@ -120,12 +147,9 @@ function Forget({ first }: { first: string }) {
                 ? "Nothing is erased yet. Once it is, there is no undo."
                 : "Nothing that can be erased from here holds those words."}
           </p>
-          {!plan.erased && <Traces title="This would go" traces={plan.matches} />}
-          <Traces title="These hold it too, and are left to you" traces={plan.remaining} />
-          {!!plan.near?.length && (
-            <p className="muted">These near forms stay: {plan.near.map((one) => one.place).join(", ")}.</p>
-          )}
-          {!plan.erased && plan.matches.length > 0 && (
+          {!plan.erased && <Matches matches={plan.matches} picked={picked} pick={setPicked} />}
+          <Remaining traces={plan.remaining} />
+          {!plan.erased && picked.length > 0 && (
             <Button kind="danger" onClick={() => ask(true)}>
               Erase it for good
             </Button>

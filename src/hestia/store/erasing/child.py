@@ -33,11 +33,11 @@ from hestia.store.registry import Registry
 class Search:
     """One pass over a home, after which any of its finds can be erased."""
 
-    def __init__(self, db: Connection, order: Order, finder: Finder) -> None:
+    def __init__(self, db: Connection, order: Order, finder: Finder, quick: bool = False) -> None:
         self._db, self._order, self._finder = db, order, finder
         words = finder if isinstance(finder, Words) else None
         self.ledger = Ledger(words.only_asks if words else lambda _: False, len(order.text.split()))
-        self._tables = Tables(db, Registry(order.tables), finder)
+        self._tables = Tables(db, Registry(order.tables), finder, quick)
         self._files = Files(db, finder, order.text if words and not order.origin else "", self._recorded_as)
         self._trash = None if order.origin else Trash(db, finder)
         self._tables.search(self.ledger)
@@ -56,6 +56,10 @@ class Search:
     def _recorded_as(self, path: str) -> str:
         root, origin = self._order.root, self._order.origin
         return origin + path.removeprefix(root) if origin and path.startswith(root) else path
+
+    def asking(self, session: str) -> list[str]:
+        """The ids of the lines in which the owner asked for this."""
+        return self._tables.last_said(session)
 
     def findings(self) -> Findings:
         order, left = self._order, set[Trace]()
@@ -89,7 +93,7 @@ def _echoes(db: Connection, order: Order, choice: Choice) -> tuple[Search, Choic
     ids = {
         item.id
         for item in search.ledger.items.values()
-        if item.is_copy or any(name in item.text for name in cited)
+        if item.is_copy or item.id in choice.ids or any(name in item.text for name in cited)
     }
     return search, search.ledger.choose(ids)
 
@@ -112,14 +116,14 @@ def _opened(given: dict[str, Any]) -> Iterator[tuple[Connection, Order]]:
 
 def find(order: dict[str, Any]) -> Findings:
     with _opened(order) as (db, wanted):
-        return Search(db, wanted, Words(wanted.text)).findings()
+        return Search(db, wanted, Words(wanted.text), quick=True).findings()
 
 
 def erase(order: dict[str, Any], ids: list[str], session: str, now: float) -> tuple[list[int], Findings]:
     """Returns the events that changed, and what is left."""
     with _opened(order) as (db, wanted):
         search = Search(db, wanted, words := Words(wanted.text))
-        choice = search.ledger.choose(set(ids))
+        choice = search.ledger.choose({*ids, *search.asking(session)})
         echoes = _echoes(db, wanted, choice)
         spared = [item for item in search.ledger.items.values() if item.id not in choice.ids]
         tombstones = Tombstones.read(root := Path(wanted.root))

@@ -26,7 +26,6 @@ class Connection:
         self._connection.set_busy_timeout(_WAIT_SECONDS * 1000)
         self._file: BinaryIO | None = None
         self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
-        self.rows(f"PRAGMA mmap_size = {2**36}")
 
     def close(self) -> None:
         self._connection.close()

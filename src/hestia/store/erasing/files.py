@@ -108,8 +108,8 @@ class Files:
         name = file.name.rpartition("/")[2]
         if not self._finder.may_hold(name.encode(errors="replace")) or file.profile:
             return
-        is_folder = os.path.isdir(file.path)
-        stem = name if is_folder else os.path.splitext(name)[0]
+        is_folder = Path(file.path).is_dir()
+        stem = name if is_folder else Path(name).stem
         if not (found := self._finder.passages(stem)):
             return
         is_skill = is_folder and Path(file.path, "SKILL.md").exists() and file.layer == "skills"

@@ -1,5 +1,6 @@
 """Sorts what a search has found into entries, each with its copies."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
@@ -9,6 +10,7 @@ from hestia.core.ports.erasure import DOUBTS, Doubt, Fate, Match
 from hestia.store.erasing.passages import Passage, digest, key_of
 
 _LAYERS = ("notes", "identity", "facts", "jobs", "lessons", "skills", "vault", "calendar", "conversations")
+_QUOTED = re.compile(r': | \(|[“”"]')
 _CUT_CHARS = 30
 """So much of a shortened copy, before its ellipsis, tells which entry it is of."""
 
@@ -88,7 +90,7 @@ class Ledger:
             for key in item.keys:
                 by_key[key].append(item)
         for key, item in self._said.items():
-            if same := [one for one in by_key[key] if not one.owners_file]:
+            if same := [one for one in by_key.get(key, ()) if not one.owners_file]:
                 self._copy(item, same)
             elif key not in self._requests or " " not in key:
                 self.items[item.id] = item
@@ -164,6 +166,7 @@ class _Originals:
         keys = [
             one for word in set(key.split()) for one in self._by_word.get(word, ()) if f" {one} " in padded
         ]
+        keys += [one for part in _QUOTED.split(text) if (one := key_of(part)) in self._by_key]
         for cut in text.split("…")[:-1] if not keys else ():
             if len(end := key_of(cut)[-_CUT_CHARS:]) == _CUT_CHARS:
                 keys += [one for one in self._by_key if end in one]

@@ -17,7 +17,7 @@ class Order(Struct, frozen=True, kw_only=True):
     profile: str
     tables: tuple[TableRules, ...]
     shelves: dict[str, str] = {}
-    encoding: str = ""
+    encoding: str | None = None
     text: str = ""
     workspace: str = ""
     """One outside the home, which is only read."""

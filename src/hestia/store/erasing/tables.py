@@ -22,6 +22,7 @@ _LARGE = 1500
 _REMEMBERED = 2000
 _LOCK_SECONDS = 0.03
 _PARTLY_GONE = re.compile(rf"(?m)^(?=.*{re.escape(GONE)})(?![-*+#> ]*{re.escape(GONE)}$).*")
+_LAST_SAID = "SELECT max(seq) FROM events WHERE session = ?1 AND kind = 'user' AND body ->> 'by' IS NULL"
 _LEDGERS = ("charges", "task_changes", "totals")
 """Large tables that hold only ids and amounts."""
 _FREE_TEXT = ("id", "why", "what", "address")
@@ -31,7 +32,9 @@ _ENTRIES = {"facts": ("text",), "jobs": ("prompt", "name")}
 
 
 class Tables:
-    def __init__(self, db: Connection, registry: Registry, finder: Finder) -> None:
+    def __init__(self, db: Connection, registry: Registry, finder: Finder, quick: bool) -> None:
+        """Most of a database is the prompts of runs. With `quick`, one of each length stands for the others."""
+        self._quick = quick
         self._db, self._registry, self._finder = db, registry, finder
         self._profile = db.home.profile
         self._verdicts: dict[tuple[int, bytes], tuple[bytes, bool]] = {}
@@ -63,6 +66,8 @@ class Tables:
 
     def _candidates(self, table: str, place: Erasing) -> list[int]:
         values = [f"CAST(coalesce({name}, '') AS BLOB)" for name in place.columns]
+        if table == "events" and self._quick:
+            return self._events_quickly()
         sql = f"SELECT rowid, {', '.join(values)} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
         found, after = set[int](), -1
         while rows := self._db.rows(sql, after, 20 if place.blobs else _BATCH):
@@ -74,14 +79,37 @@ class Tables:
                 found.update(rowids[at] for at in self._holding(column))
         return sorted(found)
 
+    def _events_quickly(self) -> list[int]:
+        body = "CAST(coalesce(body, '') AS BLOB)"
+        sql = f"SELECT id, iif(kind = 'opened', x'', {body}), iif(kind = 'opened', octet_length(body), 0) "
+        sql += "FROM events WHERE id > ? ORDER BY id LIMIT ?"
+        found, prompts, after = list[int](), dict[int, int](), -1
+        while rows := self._db.rows(sql, after, _BATCH):
+            ids, bodies, lengths = zip(*rows, strict=True)
+            after = ids[-1]
+            prompts.update(zip(lengths, ids, strict=True))
+            found += [ids[at] for at in self._holding(bodies)]
+        for id in prompts.values():
+            if self._finder.may_hold(self._db.row(f"SELECT {body} FROM events WHERE id = ?", id)[0]):
+                found.append(id)
+        return sorted(set(found))
+
+    def _among(self, values: Sequence[bytes], places: list[int]) -> Iterator[int]:
+        """Searches many at once, and looks closer only where it finds something."""
+        if not self._finder.may_hold(b"\n".join([values[at] for at in places])):
+            return
+        if len(places) == 1:
+            yield places[0]
+            return
+        step = len(places) // 8 + 1 if len(places) > 8 else 1
+        for start in range(0, len(places), step):
+            yield from self._among(values, places[start : start + step])
+
     def _holding(self, values: Sequence[bytes]) -> Iterator[int]:
-        small = [value for value in values if len(value) < _LARGE]
-        any_small = self._finder.may_hold(b"\n".join(small))
-        for at, value in enumerate(values) if any_small or len(small) < len(values) else ():
-            if len(value) < _LARGE:
-                if any_small and self._finder.may_hold(value):
-                    yield at
-                continue
+        sizes = list(map(len, values))
+        yield from self._among(values, [at for at, size in enumerate(sizes) if 0 < size < _LARGE])
+        for at in [at for at, size in enumerate(sizes) if size >= _LARGE]:
+            value = values[at]
             known = self._verdicts.get(key := (len(value), value[_LARGE // 2 : _LARGE // 2 + 24]))
             if not known or known[0] != value:
                 if len(self._verdicts) > _REMEMBERED:
@@ -202,10 +230,13 @@ class Tables:
                     told = "It is in an id, or in a record's own structure."
                     self.remaining.add(Trace("database", f"{table}.{column}", told))
 
+    def last_said(self, session: str) -> list[str]:
+        seq = self._db.row(_LAST_SAID, session)[0]
+        return [item.id for item, _ in self._said.get((session, seq), ())]
+
     def erase(self, choice: Choice, session: str = "") -> list[int]:
         """Returns the events that changed. In the latest turn of `session`, every passage goes."""
-        sql = "SELECT id FROM events WHERE session = ?1 AND seq >= coalesce((SELECT max(seq) FROM events "
-        sql += "WHERE session = ?1 AND kind = 'user' AND coalesce(body ->> 'by', 'owner') = 'owner'), 0)"
+        sql = f"SELECT id FROM events WHERE session = ?1 AND seq >= ({_LAST_SAID})"
         asking = {("events", id) for (id,) in self._db.rows(sql, session)}
         sql = "SELECT rowid FROM asks WHERE session = ? ORDER BY rowid DESC LIMIT 1"
         asking |= {("asks", id) for (id,) in self._db.rows(sql, session)}

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from bisect import bisect_right
 from functools import cache, lru_cache
-from os.path import commonprefix
 from urllib.parse import unquote
 
 from hestia.core.ports.erasure import Doubt
@@ -19,10 +18,11 @@ _LONG = 5
 _LOCAL_DIGITS = 8
 """The end of a telephone number, which is the same with or without the country's code."""
 _ESCAPE = (
-    r"\\+u[dD][89abAB]\w\w\\+u[0-9a-fA-F]{4}|\\+u[0-9a-fA-F]{4}"
+    r"\\+u[dD][89abAB][0-9a-fA-F]{2}\\+u[0-9a-fA-F]{4}|\\+u[0-9a-fA-F]{4}"
     r"|%[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F])+|%[23][0-9a-fA-F]"
 )
-_ESCAPES = (re.compile(rb"\\u[0-9a-f]{4}"), re.compile(rb"%[2c-f][0-9a-f](?:%[89ab][0-9a-f])*"))
+_ESCAPE_OF_A_LETTER = (re.compile(rb"\\u[0-9a-fA-F]{4}"), re.compile(rb"%[c-fC-F]\w(?:%[89abAB]\w)+"))
+_ESCAPE_OF_A_SIGN = (re.compile(rb"%2[0-9a-fA-F]"),)
 _ODD = re.compile(rf"{_ESCAPE}|\\+[ntr]|[^\x00-\x7f][\u0300-\u036f\u3099\u309a]*")
 _LETTER = rf"(?![{UNSPACED}])[^\W\d_]|[\u0900-\u0dff]"
 _IS_LETTER = re.compile(_LETTER).match
@@ -42,7 +42,19 @@ def _folded(sign: str) -> str:
         sign = bytes.fromhex("".join(units)).decode("utf-16-be", "replace") if units else " "
     sign = plain(sign).replace("’", "'").replace("–", "-").replace("‐", "-")
     apart = unicodedata.normalize("NFD", sign)
-    return plain(apart) if apart[:1].isascii() else sign
+    return plain(re.sub("[\u0300-\u036f]", "", apart)) if apart[:1].isascii() else sign
+
+
+@cache
+def _lower(sign: str) -> str:
+    return _folded(sign).lower().replace("ς", "σ")
+
+
+def _unescaped(data: bytes, escapes: tuple[re.Pattern[bytes], ...]) -> bytes:
+    for escape in escapes:
+        if escape.search(data):
+            data = escape.sub(lambda found: _lower(found[0].decode()).encode(), data).replace(b"\\", b"")
+    return data
 
 
 class _Folded:
@@ -73,13 +85,16 @@ class _Word:
     """One word, with the other forms that search finds for it."""
 
     def __init__(self, word: str) -> None:
+        self._word = word
         self._stem, self._forms = _stem(word), {word, *other_forms(word)}
         if len(self._forms) > 1:
             self.root = min(self._forms, key=len)
         elif self._stem == word and not word.endswith(("e", "y")):
             self.root = word
         else:  # An ending may change the stem's last letter.
-            self.root = commonprefix([word, self._stem.removesuffix("e").removesuffix("y")])
+            self.root = self._stem.removesuffix("e").removesuffix("y")
+            while not word.startswith(self.root):
+                self.root = self.root[:-1]
         if len(self.root) < 3:
             self.root = word
 
@@ -90,7 +105,8 @@ class _Word:
             end = rest.end() if rest else at + len(self.root)
             while start and _IS_LETTER(lower[start - 1]):
                 start -= 1
-            if (word := lower[start:end]) in self._forms or _stem(word) == self._stem:
+            word = lower[start:end]
+            if word in self._forms or _stem(word) == self._stem or self._word in other_forms(word):
                 found.append((start, end))
             at = lower.find(self.root, end)
         return found
@@ -114,30 +130,22 @@ class Words:
         else:
             self._clue = max([word.root for word in self._words] or parts, key=len)
             self._by_digits = False
-        self._clue_bytes = self._clue.encode()
+        self._clue_bytes, self._letters = self._clue.encode(), set(self._clue)
         self._request = re.compile(rf"(?i)\bforget {re.escape(self.key)}(?: (?:yes|only|dry|json)\b.*)?$")
 
     def may_hold(self, data: bytes) -> bool:
-        data = data.lower()
-        if self._has_clue(data):
-            return True
-        for sign, escape in zip((b"\\", b"%"), _ESCAPES, strict=True):
-            if sign in data and escape.search(data):
-                data = escape.sub(lambda found: _folded(found[0].decode()).lower().encode(), data)
-                data = data.replace(b"\\", b"")
-                if self._has_clue(data):
-                    return True
+        if self._by_digits:
+            return self._has_clue(_unescaped(data, _ESCAPE_OF_A_LETTER + _ESCAPE_OF_A_SIGN))
+        data = _unescaped(data, _ESCAPE_OF_A_LETTER)
         if data.isascii():
-            return False
-        before = data
-        for odd in set(data.translate(None, _ASCII).decode(errors="ignore")):
-            new = _folded(odd).lower().replace("ς", "σ")
-            if new != odd and (not new or any(letter in self._clue for letter in new)):
-                data = data.replace(odd.encode(), new.encode())
-        return data is not before and self._has_clue(data)
+            return self._clue_bytes in data.lower()
+        return self._has_clue(data)
 
     def _has_clue(self, data: bytes) -> bool:
-        return self._clue_bytes in (data.translate(None, _NOT_DIGITS) if self._by_digits else data)
+        for sign in set(data.translate(None, _ASCII).decode(errors="ignore")):
+            if (new := _lower(sign)) != sign and not (new and self._letters.isdisjoint(new)):
+                data = data.replace(sign.encode(), new.encode())
+        return self._clue_bytes in (data.translate(None, _NOT_DIGITS) if self._by_digits else data.lower())
 
     def passages(self, text: str) -> list[Passage]:
         if not (spans := self.spans(text)):
