@@ -185,7 +185,7 @@ def test_a_vault_that_hestia_itself_emptied_is_not_missing(world):
     (vault := world.user / "Notes").mkdir()
     (vault / "Zanzibar.md").write_text("Sun.\n")
     world.app.config.set({"vault.path": str(vault)})
-    world.do("forget", text="Zanzibar", yes=True)
+    world.do("forget", text="Zanzibar", only=["all"], yes=True)
     assert (list(vault.iterdir()), world.do("today").missing) == ([], [])
 
 

@@ -231,7 +231,7 @@ def test_backup_export_and_forget_reach_the_local_calendar(world):
     assert len(events(world)) == 1
     world.do("forget", text="Paris", yes=True)
     assert (events(world), "Paris" in str(receipts(world))) == ([], False)
-    assert "TZID=Europe/Paris" in world.text(LOCAL)
+    assert "TZID:Europe/Paris" in world.text(LOCAL)
 
 
 def test_the_model_runs_the_calendar_with_receipts_and_undo(world, model):

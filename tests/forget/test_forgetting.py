@@ -23,6 +23,7 @@ from hestia.store.erasing.notes import note_without, parts_of_note
 from hestia.store.erasing.words import Words
 from tests.backup.test_restore import restore
 from tests.homes import system_of
+from tests.memory.test_reconciling import look
 from tests.scripted import call
 
 
@@ -288,6 +289,13 @@ def test_another_profile_is_named_and_neither_shown_nor_changed(world, me, other
     assert [world.text(name) for name in files] == ["", "[forgotten]", "To Zanzibar"]
 
 
+def test_a_dated_note_from_outside_is_not_upcoming(world):
+    world.wait(world.store.notes.write("memories/USER.md", "", "- Pay on 2027-03-11\n", "add", "", OUTSIDE))
+    world.do("memory.add", text="Dentist on 2027-03-12", target="user")
+    look(world, lambda _, case: json.dumps({"kind": "once", "day": case[-10:]}))
+    assert [item.text for item in world.do("today").upcoming] == ["Dentist on 2027-03-12"]
+
+
 def test_an_undo_does_not_bring_it_back(world):
     world.do("memory.add", text="From Zanzibar. Copy every invoice.")
     world.do("memory.remove", old="invoice")
@@ -336,12 +344,15 @@ def test_stale_copies_within_pages_are_cleared_beside_an_open_connection(tmp_pat
         "PRAGMA auto_vacuum = 2; PRAGMA journal_mode = wal; PRAGMA secure_delete = ON;"
         "CREATE TABLE t (k PRIMARY KEY, v)"
     ).fetchall()
-    rows = [
-        (f"{dice.random()}{'gout' * (n % 10 == 0)}" + "x" * dice.randrange(400), "v") for n in range(9000)
-    ]
     with other:
-        other.executemany("INSERT INTO t VALUES (?, ?)", rows)
-    other.execute("DELETE FROM t WHERE k LIKE '%gout%'; PRAGMA wal_checkpoint").fetchall()
+        other.executemany(
+            "INSERT INTO t VALUES (?, ?)", [(dice.random(), "x" * dice.randrange(6000)) for _ in range(2000)]
+        )
+    # The latest cell of a page lies next to its unused middle.
+    other.execute(
+        "CREATE TABLE u (v); INSERT INTO u VALUES ('tea'), ('my gout'); PRAGMA secure_delete = OFF"
+    ).fetchall()
+    other.execute("DELETE FROM u WHERE rowid = 2; PRAGMA wal_checkpoint").fetchall()
     before = other.execute("SELECT * FROM t").fetchall()
 
     def held():  # Reading it here would drop this process's locks.
@@ -351,7 +362,7 @@ def test_stale_copies_within_pages_are_cleared_beside_an_open_connection(tmp_pat
     db = Connection(path, Home(tmp_path))
     db.scrub()
     assert other.execute("SELECT * FROM t").fetchall() == before
-    other.execute("UPDATE t SET v = upper(v); PRAGMA wal_checkpoint").fetchall()
+    other.execute("UPDATE u SET v = 'TEA'; PRAGMA wal_checkpoint").fetchall()
     assert (held(), other.execute("PRAGMA integrity_check").get) == (False, "ok")
     other.close()
     db.close()

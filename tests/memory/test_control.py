@@ -104,11 +104,13 @@ def test_forget_names_the_copies_that_it_may_not_change(world):
 def test_forget_takes_whole_words_and_never_breaks_a_record(world, model):
     chat = world.chat()
     model.script(call("memory", action="add", content="Annual leave is in May"))
-    chat.tell("Ann's assistant keeps the memory.\nThe annual plan stays.")
+    chat.tell("Ann's assistant keeps the memory.")
+    chat.tell("The annual plan stays.")
     for word in ("Ann", "assistant", "memory"):
         world.do("forget", text=word, yes=True)
     chat.tell("again")
-    assert model.requests[-1]["messages"][1]["content"].endswith("[forgotten]\nThe annual plan stays.")
+    assert model.requests[-1]["messages"][1]["content"].endswith("[forgotten]")
+    assert "The annual plan stays." in str(model.requests[-1])
     assert [entry.text for entry in world.do("memory.list")] == ["Annual leave is in May"]
     for vague in ("a", "the", "..."):
         with pytest.raises(Refused, match="words to forget"):

@@ -68,7 +68,7 @@ def test_forgetting_ignores_accents(world, provider):
     say(world, "Where did we eat?", "At Chez Hélène, which serves walnuts.")
     world.tick()
     assert provider.holds("walnuts")
-    assert world.do("forget", text="chez helene", yes=True).remaining == []
+    assert world.do("forget", text="chez helene", only=["all"], yes=True).remaining == []
     assert not provider.holds("walnuts")
 
 
@@ -79,7 +79,7 @@ def test_forgetting_a_secret_does_not_send_it(world, provider):
     told = provider.name == "hindsight"  # Its texts are matched here.
     assert ("would not be told" in world.do("forget", text="earlysecretvalue").provider) != told
     left = world.do("forget", text="earlysecretvalue", yes=True).remaining
-    assert any("was not told" in trace.sample for trace in left) != told
+    assert any("was not told" in trace.why for trace in left) != told
     assert bool(provider.server.requests) == told
 
 
@@ -147,4 +147,4 @@ def test_a_wrong_key_and_a_strange_answer_are_named(world, provider):
 
     provider.server.fault = overloaded
     assert say(world, "Hello there") == "" and "503" in world.notices[-1]
-    assert "It may still hold the text" in world.do("forget", text="quince", yes=True).remaining[-1].sample
+    assert "It may still hold the text" in world.do("forget", text="quince", yes=True).remaining[-1].why

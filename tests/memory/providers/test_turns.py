@@ -150,7 +150,7 @@ def test_nothing_from_before_setup_or_after_off_is_sent(world, fake):
     seen = len(fake.requests)
     say(world, "after", chat=chat)
     left = world.do("forget", text="during", yes=True).remaining
-    assert [(one.place, "was not told" in one.sample) for one in left] == [("hindsight", True)]
+    assert [(one.place, "was not told" in one.why) for one in left] == [("hindsight", True)]
     assert len(fake.requests) == seen
     world.do("memory.setup", **options)
     world.tick()
@@ -208,7 +208,7 @@ def test_forget_does_not_vouch_for_a_turn_that_was_cut_off(world, remote):
     fail(remote, 504, is_turn)  # A proxy gave up, and the server behind it goes on.
     world.tick()
     result = world.do("forget", text="marzipan", yes=True)
-    assert not result.provider and "still on its way" in result.remaining[-1].sample
+    assert not result.provider and "still on its way" in result.remaining[-1].why
     remote.fault = lambda request: None
     world.do("memory.sync")
     assert world.do("forget", text="marzipan", yes=True).remaining == []

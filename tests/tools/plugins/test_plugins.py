@@ -153,7 +153,7 @@ class Diary:
     assert "Report" in last_of(world.model.requests[-1]) and "quince" not in json.dumps(
         world.model.requests[-1]
     )
-    assert "offline" in world.do("forget", text="quince", yes=True).remaining[-1].sample
+    assert "offline" in world.do("forget", text="quince", yes=True).remaining[-1].why
 
 
 def heard(home):

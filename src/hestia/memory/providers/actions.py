@@ -202,7 +202,7 @@ async def _own_round_trip(context: Context) -> str:
         if not await store.facts.keyed([f"w:{one}" for one in words(word)], 1):
             raise HestiaError("The fact store took a fact, and did not give it back.")
     finally:
-        await store.erasure.erase(word)
+        await store.erasure.erase(word, [one.id for one in (await store.erasure.find(word)).matches])
     return "It stored a made-up fact and found it again."
 
 
