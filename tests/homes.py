@@ -72,7 +72,8 @@ class HomeFolder:
             f"model: {{provider: custom, base_url: '{model.url}', default: m}}\n"
             f"timezone: Europe/Paris\nworkspace: {json.dumps(str(self.work))}\nserver: {{port: 0}}\n"
             # These make side requests after almost any message. The tests of memory turn them on.
-            "backup: {every_days: 0}\nfacts: {reconcile: false, on_request: false}\n",
+            "backup: {every_days: 0}\nfacts: {reconcile: false, on_request: false}\n"
+            "consolidation: {enabled: false}\n",
         )
 
     def put(self, name, content):

@@ -63,7 +63,7 @@ VERBS = {
     "lessons": "hestia.learning.lessons.actions",
     "mail": "hestia.tools.mail.actions",
     "memory": "hestia.memory.notes hestia.memory.why hestia.memory.audit hestia.memory.providers.actions"
-    " hestia.memory.encoder",
+    " hestia.memory.encoder hestia.learning.consolidation.actions",
     "manual": "hestia.manual.actions",
     "mcp": "hestia.tools.mcp.actions hestia.memory.mcp_notes",
     "models": "hestia.admin.models hestia.settings.model_choice",
@@ -170,6 +170,7 @@ BACKGROUND_JOBS = (
     "hestia.learning.review.background:review_work",
     "hestia.learning.lessons.upkeep:tend_lessons",
     "hestia.learning.curator.background:curate_when_due",
+    "hestia.learning.consolidation.background:consolidate_when_due",
     "hestia.security.undo.bound:tend_daily",
     "hestia.schedules.travel:follow_the_machine",
     "hestia.day.triggers.background:watch_triggers",

@@ -15,7 +15,17 @@ from hestia.core.stream import Emit, Notice, discard
 from hestia.lib.errors import ModelError
 
 Purpose = Literal[
-    "compression", "judge", "vision", "summary", "title", "routing", "curator", "facts", "learning", "brief"
+    "compression",
+    "judge",
+    "vision",
+    "summary",
+    "title",
+    "routing",
+    "curator",
+    "consolidation",
+    "facts",
+    "learning",
+    "brief",
 ]
 
 # Another model would be sent the same request, so what is wrong with the request is no reason to try one.

@@ -206,6 +206,8 @@ class AuxiliarySettings(Struct, frozen=True):
     """Takes facts from your messages."""
     learning: str | None = None
     """Reviews conversations for skills and lessons."""
+    consolidation: str | None = None
+    """Keeps the pages of people, projects and decisions."""
     curator: str | None = None
     """Merges and tidies skills, notes, lessons and facts."""
     brief: str | None = None
@@ -543,6 +545,15 @@ class CuratorSettings(Struct, frozen=True):
     """A skill that Hestia made is archived after this many days without a use."""
 
 
+class ConsolidationSettings(Struct, frozen=True):
+    enabled: bool = True
+    """Whether the daemon consolidates memory on nights when something has changed."""
+    hour: Annotated[int, Meta(ge=0, le=23)] = 3
+    """The hour at which it does. If the machine is off then, it catches up later."""
+    max_calls: Annotated[int, Meta(ge=1, le=1000)] = 6
+    """The most model calls in one night."""
+
+
 class BackupSettings(Struct, frozen=True):
     every_days: Annotated[int, Meta(ge=0, le=365)] = 1
     """The days between automatic backups. With 0, none is made."""
@@ -709,6 +720,7 @@ class Settings(Struct, frozen=True, eq=False):
     gateway: GatewaySettings = GatewaySettings()
     memory: MemorySettings = MemorySettings()
     hub: HubSettings = HubSettings()
+    consolidation: ConsolidationSettings = ConsolidationSettings()
     curator: CuratorSettings = CuratorSettings()
     backup: BackupSettings = BackupSettings()
     trash: TrashSettings = TrashSettings()

@@ -101,6 +101,9 @@ class Facts(Protocol):
     async def unread(self, limit: int) -> list[Utterance]:
         """The oldest of the owner's own messages that facts have not been taken from. None that was undone."""
 
+    async def said(self, after: int, since: datetime, limit: int) -> list[Utterance]:
+        """The owner's messages after this event that hold no outside text, imported ones too. None that was undone."""
+
     async def mark_read(self, through: int, skipped: bool = False) -> None:
         """With `skipped`, the model could not read that last message."""
 

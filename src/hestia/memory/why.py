@@ -1,10 +1,14 @@
 """Where a belief came from, and what has happened to it since."""
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
 
 from hestia.app.actions import Context, action
+from hestia.core.citations import whose_page
 from hestia.core.facts import Fact
 from hestia.core.grants import PERSONAL_LAYERS, Effect
 from hestia.core.messages import UserMessage
@@ -20,6 +24,7 @@ from hestia.memory.facts.matching import asked_words
 from hestia.memory.facts.retractions import without_retracted
 from hestia.memory.facts.trust import trust
 from hestia.memory.notes import list_entries
+from hestia.memory.pages import read_pages, source_of
 from hestia.memory.recall import search
 
 _HOW = {"owner": "Given by you", "extracted": "Taken from your message", "model": "Saved by the model"}
@@ -105,8 +110,11 @@ async def why(context: Context, text: str) -> list[Belief]:
                 )
     facts = await context.app.store.facts.keyed([f"w:{word}" for word in asked], 50)
     found += [await _fact(context, fact) for fact in facts if bears(fact.text)][:10]
+    found += await _on_pages(context, text, bears)
     [hits] = await search(context, [text], Query("", 5, ("vault", "lessons", "conversations")))
     for hit in hits:
+        if whose_page(hit.ref.removeprefix("vault/")):
+            continue
         if bears(hit.text) and (hit.layer != "conversations" or not found):
             steps = (
                 [Step(hit.time, f"Said by the {hit.role}", hit.session)] if hit.session and hit.time else []
@@ -128,6 +136,30 @@ async def why(context: Context, text: str) -> list[Belief]:
     if not found:
         raise NotFound(f"Hestia holds no belief about {text!r}. `hestia recall` searches more loosely.")
     return found
+
+
+async def _on_pages(context: Context, text: str, bears: Callable[[str], bool]) -> list[Belief]:
+    """The lines of the memory pages that bear on the text, or that cite the source which it names."""
+    app, found = context.app, list[Belief]()
+    for page in await read_pages(app):
+        for line in page.lines:
+            if bears(f"{page.title} {line.text}") or text.strip(" ^") in {
+                block for _, block in line.citations
+            }:
+                steps = [step for one in line.citations if (step := await _cited(context, *one))]
+                found.append(Belief("pages", page.name, line.text, line.current, "owner", steps))
+    return found
+
+
+async def _cited(context: Context, note: str, block: str) -> Step | None:
+    with suppress(ValueError):  # The owner has renamed the note.
+        day = datetime.fromisoformat(note.rpartition("/")[2]).replace(tzinfo=context.app.config.zone)
+        origin, said = await source_of(context.app, note, block) or ("Its source has been removed", "")
+        if message := re.fullmatch(r"You said at (\d\d):(\d\d), in session (.+), message (\d+)", origin):
+            time = day.replace(hour=int(message[1]), minute=int(message[2]))
+            return Step(time, f"Consolidated from your message {message[4]}", message[3], said)
+        return Step(day, origin, None, said)
+    return None
 
 
 async def _note_steps(context: Context, text: str, changes: list[NoteChange]) -> tuple[list[Step], str]:

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from hestia.app.actions import App
+from hestia.core.citations import pages_of
 from hestia.core.ports.store import new_id
 from hestia.lib.errors import Refused
 from hestia.lib.home import Home, is_profile_name
@@ -45,6 +46,7 @@ async def retire(app: App, home: Home, trash: Path) -> None:
     root, name = home.root, home.profile
     files = {root / "displaced" / name: trash / "displaced"}
     files |= {path: trash / "channels" / path.name for path in root.glob(f"channels/*@{name}")}
+    files[app.config.vault / pages_of(name)] = trash / "pages"
     for session in await app.store.board.remove_profile(name):
         files[home.results(session)] = trash / "results" / session
         files[home.guests / session] = trash / "guests" / session

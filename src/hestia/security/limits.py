@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from hestia.app.actions import Context
 from hestia.config.config import Config
 from hestia.config.settings import MemorySettings
+from hestia.core.citations import PAGES, may_read_pages, pages_of
 from hestia.core.grants import Grant
 from hestia.lib.installation import installed_at
 from hestia.lib.text import any_case
@@ -117,6 +118,7 @@ def _limits(
             Zone(_real(any_case(home.folder, "SOUL.md")), "write", holds="instructions"),
             Zone(_real(any_case(home.folder, "skills")), "write", holds="instructions"),
             Zone(str(config.vault), vault, closed, "personal", hides="" if vault == "none" else "dotted"),
+            *_pages(config, grant),
             *_instructions(
                 config.vault / "core", "none" if grant.aired else "write", (closed if grant.aired else "")
             ),
@@ -167,6 +169,16 @@ def _instructions(folder: Path, access: Access, reason: str = "") -> Iterator[Zo
     """A link does not count, or it would open whatever it leads to."""
     if not os.path.islink(folder):  # noqa: PTH114 (never raises)
         yield Zone(str(folder), access, reason, "instructions")
+
+
+def _pages(config: Config, grant: Grant) -> Iterator[Zone]:
+    """The profiles share the vault, but not the memory pages in it."""
+    own = config.vault / pages_of(config.home.profile)
+    for folder in (config.vault / PAGES).glob("@*"):
+        if folder != own:
+            yield Zone(_real(folder), "none", "holds another profile's memory pages", "personal")
+        elif not may_read_pages(grant.reads):
+            yield Zone(_real(folder), "none", _UNGRANTED, "personal")
 
 
 def _personal(folder: Path, layer: str, grant: Grant, why_read_only: str) -> Zone:

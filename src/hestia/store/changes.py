@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hestia.core.changes import CAUSE, Author, Cause, Change, Changes
+from hestia.core.citations import PAGES
 from hestia.core.labels import Label
 from hestia.core.receipts import with_its_cause
 from hestia.core.tasks import OPEN
@@ -17,7 +18,7 @@ from hestia.store.registry import Erasing, TableRules
 RULES = (
     TableRules(
         name="changes",
-        owner="iif(kind = 'note' AND subject LIKE 'vault/%', '', profile)",
+        owner=f"iif(kind = 'note' AND subject LIKE 'vault/%' AND subject NOT LIKE 'vault/{PAGES}/@%', '', profile)",
         erasing=Erasing(layer="history", name="receipts", texts=("text", "subject")),
         plain="profile kind state key by session call what source",
         paths=("subject",),

@@ -1,6 +1,7 @@
 """Facts, the keys that they are found by, and how far the owner's messages have been read for more."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -33,6 +34,10 @@ RULES = (
     TableRules(name="aliases", plain="profile alias entity", follows=True),
 )
 
+_STANDS = (
+    "NOT EXISTS (SELECT 1 FROM events u WHERE u.session = e.session AND u.seq > e.seq "
+    "AND u.kind = 'undone' AND u.body ->> 'since' <= e.seq)"
+)
 _FACT = "SELECT id, fact FROM facts WHERE profile = ?"
 
 
@@ -109,9 +114,20 @@ class SqliteFacts(Table):
             "AND e.id > ?2 AND kind = 'user' AND body IS NOT NULL AND body ->> 'by' IS NULL "
             # What an outside memory sent along marks a message, whose own words are still the owner's.
             "AND (e.source = 'owner' OR body ->> 'provider' IS NOT NULL) "
-            "AND NOT EXISTS (SELECT 1 FROM events u WHERE u.session = e.session AND u.seq > e.seq "
-            "AND u.kind = 'undone' AND u.body ->> 'since' <= e.seq) ORDER BY e.id LIMIT ?3",
+            f"AND {_STANDS} ORDER BY e.id LIMIT ?3",
             *(self.profile, self._counter("extracted"), limit),
+        )
+        return _utterances(rows)
+
+    @threaded
+    def said(self, after: int, since: datetime, limit: int) -> list[Utterance]:
+        rows = self.db.rows(
+            "SELECT e.id, session, seq, time, body ->> 'text' FROM sessions s CROSS JOIN events e "
+            "ON e.session = s.id WHERE profile = ?1 AND spoken AND updated >= ?3 AND time >= ?3 AND e.id > ?2 "
+            "AND kind = 'user' AND body IS NOT NULL AND body ->> 'by' IS NULL "
+            "AND (e.source = 'owner' OR body ->> 'provider' IS NOT NULL AND body ->> 'typed' IS body ->> 'text') "
+            f"AND {_STANDS} ORDER BY e.id LIMIT ?4",
+            *(self.profile, after, stamp(since), limit),
         )
         return _utterances(rows)
 

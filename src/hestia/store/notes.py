@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from hestia.app.folders import take_as_it_is
 from hestia.config.config import Config
 from hestia.core.changes import CAUSE, Change
+from hestia.core.citations import PAGES, whose_page
 from hestia.core.labels import OUTSIDE, OWNER, Label
 from hestia.core.ports.notes import DailyNotes, NoteChange, Outline, Survey, TaskSettings, once_in_a_look
 from hestia.core.receipts import of_note
@@ -30,7 +31,7 @@ from hestia.store.untrusted import UntrustedLines, digests
 RULES = (
     TableRules(
         name="note_changes",
-        owner="iif(note LIKE 'vault/%', '', profile)",
+        owner=f"iif(note LIKE 'vault/%' AND note NOT LIKE 'vault/{PAGES}/@%', '', profile)",
         erasing=Erasing(layer="history", name="changes to notes", texts=("note", "before", "after")),
         plain="profile why by source audience intended",
     ),
@@ -83,13 +84,18 @@ class SqliteNotes(Table):
         from hestia.store.survey import survey
 
         # Off the database's thread, which a large vault would hold for seconds.
-        return await asyncio.to_thread(survey, self._path(folder), parse)
+        found = await asyncio.to_thread(survey, self._path(folder), parse)
+        return replace(found, files=[one for one in found.files if self._is_open(f"{folder}/{one.path}")])
+
+    def _is_open(self, name: str) -> bool:
+        return not name.startswith("vault/") or whose_page(name.removeprefix("vault/")) in ("", self.profile)
 
     async def outlines(self) -> list[Outline]:
         from hestia.store.outlines import outlines
 
         root, cache = self._path("vault"), self.db.home.run / "outlines.cache"
-        return await once_in_a_look("outlines", lambda: asyncio.to_thread(outlines, root, cache))
+        found = await once_in_a_look("outlines", lambda: asyncio.to_thread(outlines, root, cache))
+        return [one for one in found if not whose_page(one.path)]
 
     @threaded
     def task_settings(self) -> TaskSettings:
@@ -111,7 +117,7 @@ class SqliteNotes(Table):
             folders[:] = [name for name in folders if not name.startswith(".")]
             inside = Path(folder, Path(parent).relative_to(root)).as_posix()
             found += [f"{inside}/{name}" for name in files if name.lower().endswith(".md") and name[0] != "."]
-        return sorted(found)
+        return sorted(filter(self._is_open, found))
 
     @threaded
     def write(

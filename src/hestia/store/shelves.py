@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hestia.app.folders import require_folder
 from hestia.config.config import Config
+from hestia.core.citations import whose_page
 from hestia.lib.errors import Forbidden, Refused
 from hestia.lib.text import any_case
 
@@ -35,6 +36,8 @@ def locate(config: Config, name: str) -> Path:
     real = _descend(core, parts[2:]) if parts[:2] == ["vault", "core"] else _descend(root, parts[1:])
     if not within(real, root):
         raise Forbidden(f"{name} is hidden, or is a link that leaves the folder's notes.")
+    if parts[0] == "vault" and whose_page(real.relative_to(root).as_posix()) not in ("", config.home.profile):
+        raise Forbidden(f"{name} is among another profile's memory pages.")
     # Under a second name, the shared core could be changed as if it were an ordinary note.
     named, reached = (place[:1] for place in (parts[1:], list(real.relative_to(root).parts)))
     if parts[0] == "vault" and ("".join(named).lower() == "core") != ("".join(reached).lower() == "core"):

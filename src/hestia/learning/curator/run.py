@@ -23,15 +23,16 @@ class Report(Struct, frozen=True):
     model_calls: int
 
 
-def show_report(report: Report) -> str:
+def show_report(report: Report, title: str = "") -> str:
     titles = {
         "changed": "Would change" if report.dry_run else "Changed",
         "proposed": "Would ask you" if report.dry_run else "Waits for you",
         "noticed": "Noticed",
         "failed": "Left as it was, to be tried again",
     }
-    lines = [f"# The curator's {'dry run' if report.dry_run else 'run'} of {spell(report.time)}"]
-    for kind, title in titles.items():
+    title = title or f"The curator's {'dry run' if report.dry_run else 'run'}"
+    lines = [f"# {title} of {spell(report.time)}"]
+    for kind, heading in titles.items():
         found = [
             f"- {f.text}" + (f" `{f.command}`" if f.command else "")
             for f in report.findings
@@ -40,7 +41,7 @@ def show_report(report: Report) -> str:
         if kind == "noticed" and len(found) > _MOST_NOTICED:
             found[_MOST_NOTICED:] = [f"- {len(found) - _MOST_NOTICED:,} more."]
         if found:
-            lines += ["", f"## {title}", *found]
+            lines += ["", f"## {heading}", *found]
     return "\n".join(
         [
             *lines,

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from hestia.agent.consult import Metered, auxiliary, objects_in
+from hestia.agent.consult import Metered, Purpose, auxiliary, objects_in
 from hestia.app.actions import App, Context
 from hestia.core.messages import Request, UserMessage
 from hestia.core.stream import discard
@@ -34,7 +34,12 @@ def number(value: object) -> int:
 
 
 class Visit:
-    def __init__(self, context: Context, dry: bool, with_model: bool) -> None:
+    def __init__(
+        self, context: Context, dry: bool, with_model: bool, purpose: Purpose = "curator", most_calls: int = 0
+    ) -> None:
+        self._purpose, self.most_calls = purpose, most_calls or MOST_CALLS
+        self.contradictions: list[tuple[str, str]] | None = None
+        """Gathers them for one question. Without it, each becomes a proposal."""
         self.context, self.app, self.dry = context, context.app, dry
         self.findings: list[Finding] = []
         self.calls = 0
@@ -43,9 +48,35 @@ class Visit:
         self._with_model = with_model
         self._model: Metered | None = None
 
-    def note(self, kind: Literal["changed", "noticed", "failed"], text: str, command: str = "") -> None:
+    def note(
+        self, kind: Literal["changed", "proposed", "noticed", "failed"], text: str, command: str = ""
+    ) -> None:
         shown = command and not (self.dry and kind == "changed")
         self.findings.append(Finding(kind, text, f"{self.app.home.command} {command}" if shown else ""))
+
+    async def changed(self, text: str, note: str) -> None:
+        """Notes the latest change to a note, with the command that undoes it."""
+        [change] = await self.app.store.notes.history([note], 1)
+        self.note("changed", text, f"undo {change.id}")
+
+    def contradiction(self, one: str, other: str) -> bool:
+        """Returns whether it is gathered."""
+        if self.contradictions is not None:
+            self.contradictions.append((one, other))
+        return self.contradictions is not None
+
+    @property
+    def can_ask(self) -> bool:
+        """False once the model is known to be down, or unfit."""
+        return self._with_model
+
+    async def model(self) -> Metered:
+        model = self._model = self._model or await auxiliary(self.context, self._purpose)
+        if model.tiny:
+            raise ModelError(
+                "setup", f"{model.name} is too small. Name another as auxiliary.{self._purpose}."
+            )
+        return model
 
     async def seen(self, *what: object) -> bool:
         """Whether just this was settled before, so that it is neither paid for nor changed twice."""
@@ -67,17 +98,16 @@ class Visit:
         elif id := await propose(context, action, arguments, f"From the curator. {text}", text):
             self.findings.append(Finding("proposed", text, f"{self.app.home.command} learned approve {id}"))
 
-    async def ask(self, prompt: str, case: object, answer: type[T], about: str) -> T | None:
+    async def ask(self, prompt: str | Path, case: object, answer: type[T], about: str) -> T | None:
         """None unless the model gave a whole answer of this shape."""
-        self.unfinished |= self.calls >= MOST_CALLS
-        if not self._with_model or self.calls >= MOST_CALLS:
+        self.unfinished |= self.calls >= self.most_calls
+        if not self._with_model or self.calls >= self.most_calls:
             return None
-        system = Path(__file__).with_name(f"{prompt}.md").read_text(encoding="utf-8")
+        file = prompt if isinstance(prompt, Path) else Path(__file__).with_name(f"{prompt}.md")
+        system = file.read_text(encoding="utf-8")
         text = msgspec.json.encode(case).decode()
         try:
-            model = self._model = self._model or await auxiliary(self.context, "curator")
-            if model.tiny:
-                raise ModelError("setup", f"{model.name} is too small. Name another as auxiliary.curator.")
+            model = await self.model()
             if len(text) > 1.5 * model.context_length:  # The answer may be as long again.
                 self.note("noticed", f"{about}: that is too long for {model.name}.")
                 return None

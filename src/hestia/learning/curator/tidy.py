@@ -141,6 +141,12 @@ async def _judge(visit: Visit, change: _Drop, batch: list[Item]) -> None:
         # Only the order within one place shows which is newer, and another scope may be a reason for both.
         newer = other.note == item.note and change.keep > change.drop
         sure = other.scope == item.scope and (change.why == "double" or newer or not other.ours)
+        if (
+            change.why == "conflict"
+            and not (sure and item.ours)
+            and visit.contradiction(item.text, other.text)
+        ):
+            return
     await _drop(visit, item if sure else replace(item, ours=False), why)
 
 

@@ -3,8 +3,10 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hestia.app.actions import Context
+from hestia.core.citations import may_read_pages, whose_page
 from hestia.core.labels import PRIVATE
 from hestia.core.ports.notes import Survey
 from hestia.lib.errors import Refused
@@ -58,6 +60,8 @@ async def look(context: Context, shelf: str = "vault", parse: bool = True) -> Su
     if reason := survey.skipped.get(".") or ("It does not exist." if survey.missing and not own else ""):
         setting = "vault.path" if shelf == "vault" else "vault.folders"
         raise Refused(f"{config.shelves[shelf]}: {reason} Check {setting}.")
+    if shelf == "vault" and not may_read_pages(context.grant.reads):
+        return replace(survey, files=[file for file in survey.files if not whose_page(file.path)])
     return survey
 
 

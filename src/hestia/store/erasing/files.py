@@ -13,7 +13,7 @@ from hestia.core.ports.erasure import PROFILES, Doubt, Fate, Trace
 from hestia.lib.encoding import Form
 from hestia.lib.errors import Refused, explain
 from hestia.lib.splice import revised
-from hestia.lib.text import clean, decode, replace_file
+from hestia.lib.text import clean, decode, read_text, replace_file
 from hestia.store.erasing.connection import Connection
 from hestia.store.erasing.ledger import Choice, Item, Ledger, id_of, surest
 from hestia.store.erasing.notes import Part, note_without, parts_of_calendar, parts_of_note
@@ -26,6 +26,7 @@ from hestia.store.untrusted import UntrustedLines
 
 MAX_TEXT_BYTES = 64 * 2**20
 _MEDIA = re.compile(r"(?i)\.(gguf|safetensors|onnx|mp[34]|m4a|mov|mkv|webm|ogg|wav|jpe?g|png|gif|webp|heic)$")
+_BLOCK = re.compile(rf" \^({citations.PREFIX}\w+)$")
 _CODE = "Code, data and an app's files are never rewritten."
 
 
@@ -132,6 +133,9 @@ class Files:
         if fate == "delete":  # Copies of what it holds go too.
             inside = (one for one in ledger.entries() if f"{one.place}/".startswith(f"{item.place}/"))
             item.keys.update(key for one in inside for key in one.keys)
+        if fate == "delete" and _is_page(file):  # The journal holds its other lines.
+            lines = all_passages(read_text(Path(file.path))[0])
+            item.echoes.update(one.text for one in lines if citations.PREFIX in one.text)
         ledger.entry(item)
         self._named.append((file, item))
 
@@ -213,7 +217,7 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _is_page(file: File) -> bool:
-    return file.name.startswith(f"vault/{citations.PAGES}/@")
+    return file.name.startswith("vault/") and bool(citations.whose_page(file.name.removeprefix("vault/")))
 
 
 def _id(file: File, part: Part) -> str:
@@ -236,7 +240,7 @@ def _item(file: File, part: Part, written: set[str]) -> Item:
         echoes={
             one.text for one in rest if one.key.count(" ") > 1 and not any(one.key in key for key in keys)
         },
-        cited_as={citations.of_note(text)} if file.layer == "notes" else set(),
+        cited_as={citations.of_note(text)} if file.layer == "notes" else set(_BLOCK.findall(text)),
         owners_file=is_owners,
     )
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from hestia.core.citations import PAGES
+from hestia.core.citations import whose_page
 from hestia.lib.home import Home
 
 _COPY = re.compile(r"(?i)\.(bak|backup|old|orig|zip|tar|tgz|gz|bz2|xz|db|sqlite3?)$|~$")
@@ -54,7 +54,7 @@ def _on_shelf(path: str, shelf: str, name: str, is_folder: bool, profile: str) -
     whole = f"{shelf}/{name}"
     if shelf != "vault":
         return File(path, whole, "vault", "never", "Its folder is read-only.")
-    if name.startswith(f"{PAGES}/@") and (owner := name.split("/")[1][1:]) != profile:
+    if (owner := whose_page(name)) not in ("", profile):
         return File(path, whole, "vault", "never", profile=owner)
     if is_folder:
         fixed = name.lower() == "core" or _APP_FOLDER.search(f"{name}/")

@@ -50,6 +50,16 @@ def _lower(sign: str) -> str:
     return _folded(sign).lower().replace("ς", "σ")
 
 
+@lru_cache(256)
+def _in_one_pass(changes: frozenset[tuple[str, str]]) -> tuple[bytes, bytes] | None:
+    """A table that gives small ASCII letters alone, if the second of each sign's two bytes tells it from the others."""
+    by_byte = {sign.encode()[-1]: new for sign, new in changes if len(sign.encode()) == 2 and len(new) == 1}
+    if len(by_byte) < len(changes):
+        return None
+    table = bytes(ord(by_byte[code]) if code in by_byte else code for code in range(256)).lower()
+    return table, bytes(code for code in range(128, 256) if code not in by_byte)
+
+
 def _unescaped(data: bytes, escapes: tuple[re.Pattern[bytes], ...]) -> bytes:
     for escape in escapes:
         if escape.search(data):
@@ -142,9 +152,19 @@ class Words:
         return self._has_clue(data)
 
     def _has_clue(self, data: bytes) -> bool:
-        for sign in set(data.translate(None, _ASCII).decode(errors="ignore")):
-            if (new := _lower(sign)) != sign and not (new and self._letters.isdisjoint(new)):
-                data = data.replace(sign.encode(), new.encode())
+        odd = ((sign, _lower(sign)) for sign in set(data.translate(None, _ASCII).decode(errors="ignore")))
+        changes = [
+            (sign, new) for sign, new in odd if new != sign and not (new and self._letters.isdisjoint(new))
+        ]
+        if (
+            changes
+            and self._clue.isascii()
+            and not self._by_digits
+            and (table := _in_one_pass(frozenset(changes)))
+        ):
+            return self._clue_bytes in data.translate(*table)
+        for sign, new in changes:
+            data = data.replace(sign.encode(), new.encode())
         return self._clue_bytes in (data.translate(None, _NOT_DIGITS) if self._by_digits else data.lower())
 
     def passages(self, text: str) -> list[Passage]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from hestia.core.citations import may_read_pages
 from hestia.core.grants import Grant
 from hestia.core.labels import OWNER, PRIVATE, Label
 from hestia.core.ports.search import Hit, Query, Related
@@ -25,6 +26,9 @@ def readable(scope: Scope, order: Order, grant: Grant) -> bool:
     match scope.layer:
         case "vault":
             shelves = [root for name, root in order.shelves.items() if name != "lessons"]
+            if scope.part.startswith("@"):
+                own = scope.part == f"@{order.profile}" and scope.owner in shelves
+                return own and may_read_pages(grant.reads) and not grant.public
             shared = scope.part == "core" and scope.owner == order.shelves["vault"]
             return (shared and grant.reads_core) or ("vault" in grant.reads and scope.owner in shelves)
         case "lessons":

@@ -272,7 +272,10 @@ class _Request:
             # What cannot be checked from here goes. Whoever needs it indexes it again.
             for id, scope in index.scopes().items():
                 documents = scope.layer in ("vault", "lessons")
-                if scope.layer == "notes" or (documents and not readable(scope, order, FULL)):
+                is_pages = scope.part.startswith("@") and scope.owner == order.shelves.get("vault")
+                if scope.layer == "notes" or (
+                    documents and not is_pages and not readable(scope, order, FULL)
+                ):
                     index.drop(id)
             index.rows(f"DELETE FROM files WHERE root NOT IN {LISTED}", as_json(list(order.shelves.values())))
         for scope in index.scopes().values():

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import apsw
+from msgspec.structs import replace
 
+from hestia.core.citations import SOURCES, whose_page, without_links
 from hestia.core.ports.search import NoteEntry, SkippedFile
 from hestia.lib.encoding import assumed
 from hestia.lib.errors import Refused, StorageError
@@ -243,7 +245,13 @@ def _read_file(index: Index, shelf: str, root: str, name: str, size: int, change
     except Refused as error:
         passages, problem = [], clean(documents.reason_of(error, path))
     index.rows("INSERT INTO files VALUES (?, ?, ?, ?, ?)", root, name, size, changed, problem)
-    scope = Scope("lessons" if shelf == "lessons" else "vault", root, "core" if in_core(name) else "")
+    part = "core" if in_core(name) else ""
+    if shelf == "vault" and (profile := whose_page(name)):
+        part = f"@{profile}"
+        passages = [replace(one, text=without_links(one.text)) for one in passages]
+        if name.split("/")[2:3] == [SOURCES]:  # What they quote is indexed already.
+            passages = []
+    scope = Scope("lessons" if shelf == "lessons" else "vault", root, part)
     items = []
     for place, passage in enumerate(passages):
         day, heading = passage.day, clean(passage.heading)
