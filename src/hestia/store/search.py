@@ -21,6 +21,7 @@ from hestia.encoder import files as encoder
 from hestia.lib import child_modules
 from hestia.lib.children import Child, ChildEnded
 from hestia.lib.errors import HestiaError, StorageError
+from hestia.lib.lock import is_held, locked_async
 from hestia.store.database import Scope
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_ERASING = "index-erasing.lock"
 TURN_SECONDS = 0.95
 """The longest that a turn waits for what bears on its message."""
 _MAKING_SECONDS = 0.5
@@ -110,7 +112,7 @@ class SqliteSearch:
             labelled = await self._labeller(done)
             return replace(done.related, hits=[(labelled(hit), score) for hit, score in done.related.hits])
 
-        if self._late:  # Another order would only queue behind it.
+        if self._late or is_held(self._db.home.run / _ERASING):  # Another order would only queue behind it.
             return Related()
         # If it comes too late it still goes on, so that the next turn finds the index ready.
         answer = self._start(related)
@@ -155,7 +157,8 @@ class SqliteSearch:
     async def erase(self, events: Sequence[int]) -> None:
         from hestia.store.index.wire import Erase
 
-        await self._order(Erase(list(events)), discard)
+        async with locked_async(self._db.home.run / _ERASING, 600):
+            await self._order(Erase(list(events)), discard)
 
     async def stats(self, notes: Sequence[NoteEntry] | None = None, emit: Emit = discard) -> IndexStats:
         from hestia.store.index.wire import Measure

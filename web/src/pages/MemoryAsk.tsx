@@ -68,7 +68,15 @@ const FATES: Record<string, string> = { delete: "the whole file", rename: "renam
 
 type Found = Result<"forget">;
 
-function Matches({ matches, picked, pick }: { matches: Found["matches"]; picked: string[]; pick: (ids: string[]) => void }) {
+function Matches({
+  matches,
+  picked,
+  pick,
+}: {
+  matches: Found["matches"];
+  picked: string[];
+  pick: (ids: string[]) => void;
+}) {
   if (!matches.length) return null;
   return (
     <section aria-label="Matches">
@@ -80,11 +88,15 @@ function Matches({ matches, picked, pick }: { matches: Found["matches"]; picked:
               type="checkbox"
               aria-label={match.text}
               checked={picked.includes(match.id)}
-              onChange={(event) => pick(event.target.checked ? [...picked, match.id] : picked.filter((id) => id !== match.id))}
+              onChange={(event) =>
+                pick(event.target.checked ? [...picked, match.id] : picked.filter((id) => id !== match.id))
+              }
             />
             <div className="grow">
               <p>{match.text}</p>
-              <p className="muted small">{[match.layer, match.place, match.why].filter(Boolean).join(" · ")}</p>
+              <p className="muted small">
+                {[match.layer, match.place, match.why].filter(Boolean).join(" · ")}
+              </p>
             </div>
             <Badge>{FATES[match.fate ?? ""] ?? plural(match.count ?? 1, "place")}</Badge>
           </li>

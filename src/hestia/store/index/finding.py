@@ -70,7 +70,7 @@ class Finder:
     def related(self, relate: Relate) -> Related:
         """The vault's `core/` is left out, since the prompt has it."""
         index, meaning, until = self._index, self._meaning, self._order.until
-        vault = [id for id, scope in self._scopes.items() if scope.layer == "vault" and not scope.part]
+        vault = [id for id, scope in self._scopes.items() if scope.layer == "vault" and scope.part != "core"]
         facts = [id for id, scope in self._scopes.items() if scope.layer == "facts"]
         scores, memories, guides = relevance.by_words(index, relate.message, vault), {}, {}
         whole = False
