@@ -661,3 +661,51 @@ def check_profile(world, app, expected):
             expected["timezone"],
         )
         assert found[one["name"]].paused and one["schedule"].get("expr", "") in own.schedule
+
+
+@pytest.mark.parametrize(
+    ("model", "variable", "address"),
+    [
+        ("{provider: kimi-coding-cn, default: k}", "KIMI_CN_API_KEY", "https://api.moonshot.cn/v1"),
+        (
+            "{provider: deepseek, default: d, base_url: 'https://a.example/v1'}",
+            "DEEPSEEK_API_KEY",
+            "https://a.example/v1",
+        ),
+        (
+            "{provider: new-lab, default: n, base_url: 'https://b.example/v1'}",
+            "NEW_LAB_API_KEY",
+            "https://b.example/v1",
+        ),
+        (
+            "{base_url: 'https://c.example/v1', default: c, api_key: MY_RELAY_KEY}",
+            "MY_RELAY_KEY",
+            "https://c.example/v1",
+        ),
+    ],
+)
+def test_the_model_gets_its_key_or_the_report_says_that_it_has_none(world, hermes, model, variable, address):
+    world.put("config.yaml", "")
+    hermes.put("config.yaml", f"model: {model}\n")
+    hermes.put(".env", f"{variable}=made-up-key-12345678\n")
+    assert "hestia setup" in " ".join(bring(world).next)
+    assert "hestia setup" not in " ".join(bring(world, secrets=True).next)
+    settings = world.app.config.settings.model
+    assert (settings.base_url, settings.api_key) == (address, "made-up-key-12345678")
+
+
+def test_what_was_off_stays_off_and_jobs_keep_their_hour(world, hermes):
+    hermes.put(
+        "config.yaml", "skills: {disabled: [glaze]}\nagent: {disabled_toolsets: [terminal, spotify]}\n"
+    )
+    hermes.put("skills/craft/other-folder/SKILL.md", skill("glaze"))
+    offsets = {"near": "+01:00", "east": "+08:00", "half": "+05:30", "west": "-05:00"}
+    daily = {"kind": "cron", "expr": "0 8 * * *"}
+    rows = [job(name, daily, next_run_at=f"2027-03-11T08:00:00{offset}") for name, offset in offsets.items()]
+    hermes.put("cron/jobs.json", json.dumps({"jobs": rows}))
+    assert "spotify" in omitted(bring(world))
+    assert "glaze" not in [one.name for one in world.do("skills.list")]
+    assert world.app.config.settings.tools.disabled == ("terminal", "code")
+    world.do("import.release")
+    due = {one.name: one.next.isoformat()[11:] for one in world.do("cron.list")}
+    assert due == {name: f"08:00:00{offset}" for name, offset in offsets.items()}

@@ -351,3 +351,20 @@ def test_a_schedule_without_quotes_ends_at_a_colon(world):
     }
     with pytest.raises(Refused, match="in quotes"):
         chat.tell("/cron create every Monday at 8am Plan my week")
+
+
+@pytest.mark.parametrize(
+    ("zone", "now", "phrase", "due"),
+    [
+        ("Asia/Tokyo", "2027-03-01T07:00", "tomorrow at 9am London time", "2027-03-02T09:00:00+00:00"),
+        ("Asia/Tokyo", "2027-03-01T07:00", "today at 9am London time", "2027-03-01T09:00:00+00:00"),
+        ("America/Denver", "2027-03-01T18:00", "tomorrow at 3pm Berlin time", "2027-03-02T15:00:00+01:00"),
+    ],
+)
+def test_tomorrow_is_the_speakers_in_any_zone(world, zone, now, phrase, due):
+    assert world.do("cron.preview", schedule=phrase, tz=zone, **{"from": now}).next[0].isoformat() == due
+
+
+def test_a_jobs_name_has_a_limit(world):
+    with pytest.raises(Refused, match="too long"):
+        world.do("cron.create", schedule="every day at 9am", prompt="Plan", name="n" * 501)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from hestia.app.actions import Context, Handler, about, action
 from hestia.core.grants import CONTROL
@@ -12,8 +13,11 @@ from hestia.importers.records import Options
 from hestia.importers.release import Released, release
 from hestia.importers.writer import Writer
 from hestia.lib.encoding import SETTING_ADVICE, guesses
-from hestia.lib.errors import DidYouMean, NotFound, Refused
+from hestia.lib.errors import DidYouMean, ModelError, NotFound, Refused
 from hestia.lib.lock import Lock
+from hestia.models.capabilities import is_local_network
+from hestia.models.endpoints import endpoint
+from hestia.models.references import resolve
 
 _SHOWN = 60
 
@@ -82,12 +86,33 @@ async def bring(context: Context, name: str, given: str, dry_run: bool, yes: boo
     finally:
         lock.release()
         context.app.daemon.wake()
+    report.next += _about_the_model(context)
     if report.added.keys() & {"jobs", "cards", "channels"}:
         report.next.append(
             f"Jobs are paused, cards are held and channels are off, so that nothing runs twice. "
             f"Stop {reader.label}, then run: hestia import release"
         )
     return report
+
+
+def _about_the_model(context: Context) -> list[str]:
+    """As far as the settings tell. No request is made, since nobody has yet agreed to pay for one."""
+    config = context.app.config
+    try:
+        if not (wanted := resolve(None, config.settings)):
+            return ["No model is set. Choose one with `hestia setup`."]
+        if wanted.provider.name == "local" or wanted.provider.cloud:
+            return []
+        where = endpoint(wanted.provider, config, wanted.settings, wanted.section)
+    except ModelError as error:
+        return [f"The model will not answer yet. {error}"]
+    has_a_key = where.authorization or where.signed_in or where.own_headers
+    if not (has_a_key or is_local_network(urlsplit(where.base_url).hostname or "")):
+        return [
+            f"The model has no key for {where.address}, so it will hardly answer. "
+            "Import again with --secrets, or run `hestia setup`."
+        ]
+    return []
 
 
 def _declare(command: str, name: str, doc: str) -> Handler:

@@ -5,6 +5,8 @@ from typing import Any
 
 from hestia.lib.errors import Refused
 
+MAX_VALUES = 20_000
+
 
 def yaml_reader(kind: str) -> Any:
     from ruamel.yaml import YAML
@@ -17,6 +19,9 @@ def yaml_reader(kind: str) -> Any:
 def parse_yaml(text: str) -> dict[str, Any]:
     if not text.strip():
         return {}
+    # Parsing takes seconds for a large file, so one that must hold too many values is refused unread.
+    if len(text) > 4 * MAX_VALUES and text.count(",") + text.count("\n") > 2 * MAX_VALUES:
+        raise Refused(f"it holds more than {MAX_VALUES:,} values.")
     from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -34,7 +39,7 @@ def parse_yaml(text: str) -> dict[str, Any]:
         raise Refused(f"it is not valid YAML ({str(error).splitlines()[0]}).") from None
     if not isinstance(data, dict | None):
         raise Refused("it must hold `key: value` lines, with a space after each colon.")
-    return dict(_plain(data or {}, [20_000]))
+    return dict(_plain(data or {}, [MAX_VALUES]))
 
 
 def untab(text: str) -> str:
@@ -49,7 +54,7 @@ def _plain(value: Any, room: list[int], depth: int = 0) -> Any:
     """The value in JSON's types. `room` bounds what aliases can multiply."""
     room[0] -= 1
     if room[0] < 0 or depth > 30:
-        raise Refused("it is nested too deeply, or holds more than 20,000 values.")
+        raise Refused(f"it is nested too deeply, or holds more than {MAX_VALUES:,} values.")
     if isinstance(value, dict):
         return {str(key): _plain(item, room, depth + 1) for key, item in value.items()}
     if isinstance(value, list):

@@ -21,6 +21,7 @@ from hestia.service.actions import ensure_daemon, ensure_service
 from hestia.skills.library import find_skill
 
 MAX_PROMPT_CHARS = 50_000
+MAX_NAME_CHARS = 500
 
 
 async def put_back(context: Context, id: str, state: JobState | None) -> None:
@@ -103,6 +104,11 @@ async def _check(context: Context, job: Job) -> None:
         raise Refused('A job needs a prompt or a --script: cron create "every Monday at 8am" "Plan my week"')
     if len(job.prompt) > MAX_PROMPT_CHARS:
         raise Refused(f"A job's prompt holds at most {MAX_PROMPT_CHARS:,} characters. Name a file instead.")
+    for text in (job.name, job.deliver, job.model or "", job.script or "", job.on):
+        if len(text) > MAX_NAME_CHARS * (1 if text is job.name else 4):
+            raise Refused(
+                f"“{text[:40]}…” is too long. A job's name holds at most {MAX_NAME_CHARS} characters."
+            )
     if job.on_change and not job.script:
         raise Refused("--on-change compares a script's output, so it needs --script.")
     if job.goal and job.no_model:

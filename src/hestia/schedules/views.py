@@ -63,8 +63,12 @@ def _show_times(times: list[datetime]) -> str:
     return "Next: " + (", ".join(map(spell, times)) or "never")
 
 
+def _in_zone(description: str, zone: str) -> str:
+    return f"{description.removesuffix(f' ({zone})')} ({zone})"
+
+
 def show_preview(preview: Preview) -> str:
-    return "\n".join([f"{preview.description} ({preview.zone})", _show_times(preview.next), *preview.notes])
+    return "\n".join([_in_zone(preview.description, preview.zone), _show_times(preview.next), *preview.notes])
 
 
 def _is_finished(job: JobView) -> bool:
@@ -86,8 +90,8 @@ def show_job(job: JobView) -> str:
         grant += f", on {job.on}"
     if job.permanent:
         grant += ", with no undo"
-    zone = "" if job.watches else f" ({job.zone})"
-    return "\n  ".join([f"{job.id}  {job.name}", f"{job.schedule}{zone}{grant}", state, *job.notes])
+    schedule = job.schedule if job.watches else _in_zone(job.schedule, job.zone)
+    return "\n  ".join([f"{job.id}  {job.name}", f"{schedule}{grant}", state, *job.notes])
 
 
 def show_jobs(jobs: list[JobView]) -> str:

@@ -167,3 +167,21 @@ def test_without_the_extra_the_list_says_why_a_server_is_untried(world, by_hand,
     monkeypatch.setattr("hestia.lib.extras.find_spec", lambda _: None)
     assert world.do("mcp.list")[0].status == "untried"
     assert world.notices == ["MCP needs the extra `mcp`. Install it: hestia extras install mcp"]
+
+
+def test_what_another_app_switched_off_stays_off_and_the_rest_is_named(tmp_path):
+    entry = {"url": "https://example.org/mcp", "requestInit": {"headers": {"X-Team": "7"}, "mode": "cors"}}
+    entry |= {"disabledTools": ["delete"], "autoApprove": ["read"]}
+    told = []
+    found = servers_in(json.dumps({"servers": {"wiki": entry}}), "", tmp_path, told.append)["wiki"]
+    assert (found["headers"], found["tools"]) == ({"X-Team": "7"}, {"exclude": ["delete"]})
+    assert told[0].endswith("autoApprove, requestInit.mode.")
+
+
+@pytest.mark.parametrize("own", [{}, {"PATH": "/opt/tools:$PATH"}])
+def test_a_launcher_finds_the_interpreter_beside_it(world, own):
+    from hestia.tools.mcp.client import launch_of
+
+    world.do("mcp.add", name=json.dumps({"a": {"command": "/opt/node/bin/npx", "env": own}}), no_test=True)
+    path = launch_of(world.context(), "a").settings.env["PATH"].split(":")
+    assert path[0] == "/opt/node/bin" and "/usr/bin" in path and ("/opt/tools" in path) == bool(own)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,13 +52,22 @@ def skills(folder: Folder) -> Iterator[Record]:
     outside = [
         folder.path / path.replace("~", folder.options.user_home, path.startswith("~")) for path in named
     ]
+    off = set(words(folder.setting("skills.disabled")))
     for top in (root, *outside, root / ".archive"):
         for path in _skill_folders(top):
             record = usage.get(path.name) if isinstance(usage.get(path.name), dict) else {}
             name, archived = clean(path.relative_to(top).as_posix()), top.name == ".archive"
+            archived = archived or bool(off and off & {path.name, _stated_name(path)})
             yield from source.guarded(f"the skill {name}", _skill(path, name, archived, record, bundled))
     for path in (path for path in outside if not path.is_dir()):
         yield LeftOut(f"the skills in {path}", "there is no such folder")
+
+
+def _stated_name(skill: Path) -> str:
+    with suppress(*source.FAULTS):
+        if found := re.search(r"(?m)^name:\s*(.+)", source.text(any_case(skill, "SKILL.md"))):
+            return found[1].strip(" \r'\"")
+    return ""
 
 
 def _skill_folders(top: Path, depth: int = 0) -> Iterator[Path]:

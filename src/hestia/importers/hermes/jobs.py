@@ -1,6 +1,7 @@
 """`cron/jobs.json`. A job has no zone of its own: it has its profile's."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,7 +11,7 @@ from hestia.importers.hermes.channels import THEIRS
 from hestia.importers.hermes.folder import Folder, words
 from hestia.importers.records import Job, LeftOut, Record
 from hestia.lib.errors import Refused
-from hestia.lib.timezones import find_zone
+from hestia.lib.timezones import find_zone, places
 
 _NOT_KEPT = {
     "context_from": "a job reads only its own past runs",
@@ -33,7 +34,13 @@ def read(folder: Folder) -> Iterator[Record]:
 
 
 def _job(folder: Folder, row: dict[str, Any]) -> Iterator[Record]:
-    name = folder.zone or folder.options.zone
+    name = folder.zone or _zone_that_it_ran_in(row, folder.options.zone)
+    if name != (folder.zone or folder.options.zone):
+        yield LeftOut(
+            f"the time zone of the job {row.get('name')!r}",
+            f"Hermes stored only its offset, so it keeps its hour in {name}, with no summer time; "
+            "give your zone with `hestia cron edit ID --tz ZONE`",
+        )
     zone, repeat = find_zone(name), row.get("repeat") or {}
     when: str | timedelta | datetime | None
     match row.get("schedule"):
@@ -72,6 +79,26 @@ def _job(folder: Folder, row: dict[str, Any]) -> Iterator[Record]:
     for key, why in _NOT_KEPT.items():
         if row.get(key):
             yield LeftOut(f"{key} of the job {row.get('name')!r}", why)
+
+
+def _zone_that_it_ran_in(row: dict[str, Any], here: str) -> str:
+    """With no zone set, Hermes went by its machine's, which may not be this one's. Its times show the offset."""
+    with suppress(ValueError, TypeError, AttributeError):
+        due = datetime.fromisoformat(row.get("next_run_at") or row.get("last_run_at") or "")
+        offset = due.utcoffset()
+        if (
+            offset is not None
+            and row["schedule"].get("kind") == "cron"
+            and offset != due.astimezone(find_zone(here)).utcoffset()
+        ):
+            hours, rest = divmod(offset, timedelta(hours=1))
+            fitting = (
+                name
+                for name in sorted(places().values())
+                if due.astimezone(find_zone(name)).utcoffset() == offset
+            )
+            return next(fitting, here) if rest else f"Etc/GMT{-hours:+}" if hours else "UTC"
+    return here
 
 
 def _destinations(row: dict[str, Any]) -> str:

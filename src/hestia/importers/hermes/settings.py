@@ -8,7 +8,8 @@ from typing import Any
 from hestia.config.env_file import parse_dotenv
 from hestia.importers import source
 from hestia.importers.hermes import channels
-from hestia.importers.hermes.folder import Folder
+from hestia.importers.hermes.folder import Folder, words
+from hestia.importers.hermes.providers import SERVICES
 from hestia.importers.records import LeftOut, Record, Secret, Server, Setting
 from hestia.lib.errors import ModelError, Refused
 from hestia.lib.timezones import find_zone
@@ -44,6 +45,22 @@ _TASKS = {
     "title_generation": "title",
     "goal_judge": "judge",
 }
+_TOOLSETS = {
+    **{
+        name: (name,)
+        for name in ("web", "browser", "memory", "skills", "todo", "messaging", "session_search")
+    },
+    "terminal": ("terminal", "code"),
+    "file": ("files",),
+    "code_execution": ("code",),
+    "cronjob": ("cron",),
+    "delegation": ("delegate_task",),
+    "kanban": ("board",),
+    "vision": ("vision_analyze",),
+    "image_gen": ("image_generate",),
+    "tts": ("text_to_speech",),
+    "homeassistant": ("home",),
+}
 _FORMATS = {"chat_completions": "chat", "anthropic_messages": "messages", "codex_responses": "responses"}
 _READ_ELSEWHERE = (
     "model",
@@ -54,10 +71,12 @@ _READ_ELSEWHERE = (
     "mcp_servers",
     "timezone",
     "agent.reasoning_effort",
+    "agent.disabled_toolsets",
     "_config_version",
     "curator.interval_hours",
     "plugins.hermes_memory_store.db_path",
     "skills.external_dirs",
+    "skills.disabled",
     *(f"auxiliary.{task}.{key}" for task in _TASKS for key in ("provider", "model")),
 )
 _WHY = {
@@ -96,6 +115,7 @@ def read(folder: Folder) -> Iterator[Record]:
     for theirs, ours in _RENAMED.items():
         if (value := folder.setting(theirs)) not in (None, ""):
             yield Setting(ours, value)
+    yield from _switched_off(folder)
     with suppress(TypeError, ValueError):
         yield Setting(
             "curator.interval_days", max(1, round(float(folder.setting("curator.interval_hours")) / 24))
@@ -110,6 +130,17 @@ def read(folder: Folder) -> Iterator[Record]:
     for why, keys in left.items():
         for start in range(0, len(keys), 15):
             yield LeftOut("the settings " + ", ".join(keys[start : start + 15]), why)
+
+
+def _switched_off(folder: Folder) -> Iterator[Record]:
+    off = words(folder.setting("agent.disabled_toolsets"))
+    if ours := [own for name in off for own in _TOOLSETS.get(name, ())]:
+        yield Setting("tools.disabled", list(dict.fromkeys(ours)))
+    if unknown := [name for name in off if name not in _TOOLSETS]:
+        yield LeftOut(
+            f"that the toolsets {', '.join(unknown)} are off",
+            "Hestia has none of those names; see `hestia tools`",
+        )
 
 
 def _unread(data: dict[str, Any], path: str = "") -> Iterator[str]:
@@ -155,6 +186,7 @@ def _models(folder: Folder) -> Iterator[Record]:
 
     model = folder.setting("model") or {}
     model = model if isinstance(model, dict) else {"default": model}
+    model = _with_its_service(folder, model) if _slug(model.get("provider")) not in servers else model
     usual = provider(model.get("provider"))
     if usual is None and not model.get("base_url"):
         yield LeftOut(
@@ -173,7 +205,11 @@ def _models(folder: Folder) -> Iterator[Record]:
 
     def named(entry: Any) -> str:
         prefix, name = provider(entry.get("provider")), entry.get("model")
-        return "" if prefix is None or entry.get("base_url") else (f"{prefix}:" if prefix else "") + str(name)
+        # An entry often repeats the address of its provider.
+        known = _folded(servers.get(prefix or ""), 1) or (model if prefix == usual else {})
+        own = (str(known.get(key) or "").rstrip("/") for key in ("base_url", "url", "api"))
+        elsewhere = entry.get("base_url") and str(entry["base_url"]).rstrip("/") not in own
+        return "" if prefix is None or elsewhere else (f"{prefix}:" if prefix else "") + str(name)
 
     others = {f"auxiliary.{ours}": [folder.setting(f"auxiliary.{task}")] for task, ours in _TASKS.items()}
     others["fallback"] = [*(folder.setting("fallback_providers") or []), folder.setting("fallback_model")]
@@ -185,12 +221,36 @@ def _models(folder: Folder) -> Iterator[Record]:
             yield Setting(key, names if key == "fallback" else names[0])
 
 
+def _with_its_service(folder: Folder, model: dict[str, Any]) -> dict[str, Any]:
+    """Hermes sends a provider's key to any address that is set for it. Hestia does so only if the key is named."""
+    name = _slug(model.get("provider"))
+    keys: tuple[str, ...] = (f"{name.upper().replace('-', '_')}_API_KEY",)
+    with suppress(ModelError):
+        row = find_provider(name)
+        if not row.keys or (name not in SERVICES and not model.get("base_url")):
+            return model
+        keys = row.keys
+    if service := SERVICES.get(name):
+        keys = service.keys
+        model = model | {"base_url": model.get("base_url") or service.address}
+    held = [key for key in keys if key in folder.env]
+    return (
+        model
+        if model.get("api_key") or not (held and model.get("base_url"))
+        else {"key_env": held[0]} | model
+    )
+
+
 def _endpoint(section: str, entry: dict[str, Any]) -> Iterator[Record]:
     def first(*names: str) -> Any:
         return next((entry[name] for name in names if entry.get(name)), None)
 
     key, variable = first("api_key"), first("key_env", "api_key_env")
-    if key and "${" not in str(key):
+    if re.fullmatch(
+        r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*_(KEY|TOKEN)", str(key)
+    ):  # People write its variable's name here.
+        variable = key
+    elif key and "${" not in str(key):
         variable = "HESTIA_" + re.sub(r"\W", "_", section).upper() + "_KEY"
         yield Secret(variable, str(key))
     values = {

@@ -40,7 +40,7 @@ def assemble(text: str, zone: ZoneInfo, now: datetime, defaults: bool) -> Schedu
     # Pasted text brings full-width digits, odd spaces and invisible marks.
     visible = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
     text, named = split_zone(_REQUEST.sub("", " ".join(visible.split())))
-    zone = named or zone
+    speakers_day, zone = now.astimezone(zone).date(), named or zone
     if expression := cron.recognise(text):
         schedule = Schedule(
             zone=zone.key,
@@ -51,7 +51,10 @@ def assemble(text: str, zone: ZoneInfo, now: datetime, defaults: bool) -> Schedu
             notes=cron.remarks(expression),
         )
     else:
-        clauses = read(text, now.astimezone(zone))
+        there = now.astimezone(zone)
+        if re.search(r"\b(?:today|tonight|tomorrow)\b", tokens(text)):  # Those count from the speaker's day.
+            there += speakers_day - there.date()
+        clauses = read(text, there)
         schedule = _english(clauses, zone, now, defaults)
         schedule = replace(schedule, notes=(*_unsaid_rhythm(text, clauses), *schedule.notes))
     if next(firings(schedule, now), None) is None:

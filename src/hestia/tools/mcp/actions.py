@@ -186,7 +186,9 @@ async def _meant(context: Context, name: str, words: tuple[str, ...], cwd: str) 
     """The servers that the command line names, by name."""
     folder, source = context.folder, words[0] if words else name
     if len(words) <= 1 and (text := _json_in(source, folder)) is not None:
-        return pasted.servers_in(text, name if words else "", folder)
+        return pasted.servers_in(
+            text, name if words else "", folder, lambda left: context.emit(Notice(left, "warning"))
+        )
     if "://" in name or not re.fullmatch(r"[\w .@/-]{1,64}", name):
         raise Refused("Give a short name first: hestia mcp add NAME COMMAND…, or hestia mcp add NAME URL")
     entry: dict[str, Any]

@@ -1,6 +1,7 @@
 """Hestia's side of the child: discovers tools, calls them, and keeps track of outages."""
 
 import asyncio
+import os
 import re
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from hestia.agent.toolbox import servers_on
 from hestia.app.actions import Context
-from hestia.config.settings import McpSettings
+from hestia.config.settings import McpSettings, Scalar
 from hestia.core.labels import OUTSIDE, PRIVATE
 from hestia.core.stream import Notice
 from hestia.lib import child_modules
@@ -63,11 +64,23 @@ def launch_of(context: Context, name: str) -> Launch:
         url=server.url and filled(server.url),
         cwd=server.cwd and filled(server.cwd),
         args=tuple(map(filled, server.args)),
-        env={**environment(network=True), **{key: filled(value) for key, value in server.env.items()}},
+        env=_with_its_path(
+            server.command and filled(server.command),
+            {key: filled(value) for key, value in server.env.items()},
+        ),
         headers={key: filled(value) for key, value in server.headers.items()},
     )
     folder = str(cache.folder_of(config.home))
     return Launch(name, folder, cache.identity(server), settings, birth=config.home.birth_id())
+
+
+def _with_its_path(command: str | None, own: dict[str, str]) -> dict[str, Scalar]:
+    """A launcher that nvm or its like installed needs the interpreter beside it, which no service has on its path."""
+    usual = environment(network=True)
+    path = re.sub(r"\$PATH\b|(?i:%PATH%)", lambda _: usual.get("PATH", ""), own.get("PATH", "$PATH"))
+    beside = str(Path(command).parent) if command and Path(command).is_absolute() else ""
+    folders = [*([beside] if beside not in path.split(os.pathsep) else []), path]
+    return {**usual, **own, "PATH": os.pathsep.join(filter(None, folders))}
 
 
 async def call(context: Context, name: str, tool: Listed, arguments: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,23 @@ MAX_BYTES = 2**20
 MAX_SERVERS = 100
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _URLS = ("url", "serverUrl", "httpUrl")
+_TOOL_LISTS = {
+    **dict.fromkeys(("includeTools", "enabled_tools"), "include"),
+    **dict.fromkeys(("excludeTools", "disabledTools", "disabled_tools"), "exclude"),
+}
+_READ = (
+    *_URLS,
+    *_TOOL_LISTS,
+    *("name", "command", "args", "env", "environment", "cwd", "type", "transport", "disabled", "enabled"),
+    *("headers", "http_headers", "requestInit"),
+)
 _SECRET = r"(?i)key|token|secret|passw|authorization|credential"
 _SECRET_ADDRESS = r"://[^/\s]*@|://\S*\?\S*=|://[^/\s]+/\S*?(?=[\w-]*\d)[\w-]{24}"
 
 
-def servers_in(text: str, name: str, folder: Path) -> dict[str, dict[str, Any]]:
+def servers_in(
+    text: str, name: str, folder: Path, tell: Callable[[str], None] = lambda _: None
+) -> dict[str, dict[str, Any]]:
     """Each server's settings, by name. `name` is for a server that comes without one."""
     data = _parsed(text)
     for wrapper in ("mcp", "mcpServers", "mcp_servers", "mcp.servers", "servers", "context_servers"):
@@ -42,6 +55,8 @@ def servers_in(text: str, name: str, folder: Path) -> dict[str, dict[str, Any]]:
     found = {slug(name or key): settings_of(key, entry, folder) for key, entry in entries.items()}
     if len(found) < len(entries):
         raise Refused("Two of those servers differ only in their punctuation. Rename one.")
+    for key, entry in entries.items():
+        _name_the_rest(key, entry, tell)
     return found
 
 
@@ -94,8 +109,11 @@ def settings_of(name: str, entry: dict[str, Any], folder: Path) -> dict[str, Any
         "env": entry.get("env") or entry.get("environment"),
         "cwd": cwd,
         "url": url,
-        "headers": entry.get("headers"),
+        "headers": entry.get("headers")
+        or entry.get("http_headers")
+        or _inner(entry, "requestInit", "headers"),
         "transport": "sse" if sse else None,
+        "tools": {ours: entry[key] for key, ours in _TOOL_LISTS.items() if entry.get(key)},
     }
     found = {key: value for key, value in found.items() if value}
     if entry.get("disabled") is True or entry.get("enabled") is False:
@@ -106,6 +124,20 @@ def settings_of(name: str, entry: dict[str, Any], folder: Path) -> dict[str, Any
         key = re.sub(r"\W.*", "", str(error).rpartition("$.")[2])
         raise Refused(f"{name}: {key} has the wrong form ({str(error).partition(' - ')[0]}).") from None
     return found
+
+
+def _inner(entry: dict[str, Any], outer: str, key: str) -> Any:
+    return entry[outer].get(key) if isinstance(entry.get(outer), dict) else None
+
+
+def _name_the_rest(name: str, entry: dict[str, Any], tell: Callable[[str], None]) -> None:
+    given = entry.get("requestInit")
+    inner = [f"requestInit.{key}" for key in (given if isinstance(given, dict) else ()) if key != "headers"]
+    if (
+        rest := [key for key, value in entry.items() if key not in _READ and value not in ("", [], {})]
+        + inner
+    ):
+        tell(f"{name}: left out, since Hestia has no such setting or sets it otherwise: {', '.join(rest)}.")
 
 
 def _split(name: str, command: Any, folder: Path) -> list[Any]:
@@ -154,7 +186,13 @@ def without_keys(name: str, server: dict[str, Any]) -> tuple[dict[str, Any], dic
     keys: dict[str, str] = {}
 
     def moved(value: Any, *parts: str) -> Any:
-        if not isinstance(value, str) or not value or "${" in value or value.startswith("~/"):
+        if (
+            not isinstance(value, str)
+            or not value
+            or "${" in value
+            or value.startswith("~/")
+            or parts == ("PATH",)
+        ):
             return value
         if not value.isprintable():
             raise Refused(
