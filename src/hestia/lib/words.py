@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 NEGATIONS = frozenset(("not", "no", "never", "without", "except", "unless"))
 KIN = {
@@ -63,13 +64,14 @@ def _in_order(text: str, kept: frozenset[str]) -> list[str]:
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
     found = []
     for word in re.findall(f"[{_UNSPACED}]+|[^{_PUNCTUATION}{_UNSPACED}]+", text):
-        if re.match(f"[{_UNSPACED}]", word):
+        if not word.isascii() and re.match(f"[{_UNSPACED}]", word):
             found += [word[place : place + 2] for place in range(max(1, len(word) - 1))]
         elif word not in _GLUE or word in kept:
             found.append(_stem(word))
     return found
 
 
+@lru_cache(2**14)
 def _stem(word: str) -> str:
     word = _SAME.get(word) or _SAME.get(word.removesuffix("s")) or word
     if word in NEGATIONS or word in KIN:

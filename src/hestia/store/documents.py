@@ -21,6 +21,10 @@ from hestia.store.shelves import within
 
 PASSAGE_CHARS = 1500
 MAX_PDF_BYTES = 50 * 2**20
+SETTLED_NS = 3 * 10**9
+"""A file that is newer could change again within the same tick of a coarse clock."""
+CACHES = "survey-*.cache"
+"""In the home's `run`. They hold notes' names, tags and links, so `forget` deletes them."""
 _MARKDOWN = ("md", "markdown")
 _LIMITS = dict.fromkeys((*_MARKDOWN, "txt", "text", "org", "rst", "csv"), MAX_NOTE_BYTES)
 _LIMITS["pdf"] = MAX_PDF_BYTES

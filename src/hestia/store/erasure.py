@@ -35,6 +35,8 @@ class SqliteErasure(Table):
 
     async def erase(self, text: str, ids: Sequence[str], session: str = "") -> Findings:
         # If an earlier erasure was cut short, the index may hold words that the log no longer shows.
+        from hestia.store.documents import CACHES
+
         unfinished = self.db.home.run / "forgetting"
         start_again, has_vault = unfinished.exists(), not absence(self._config, "vault")
         unfinished.parent.mkdir(exist_ok=True)
@@ -45,7 +47,8 @@ class SqliteErasure(Table):
         )
         if has_vault:  # Its last note may have gone.
             take_as_it_is(self._config, "vault")
-        catalog_file(self.db.home).unlink(missing_ok=True)
+        for cache in (catalog_file(self.db.home), *self.db.home.run.glob(CACHES)):
+            cache.unlink(missing_ok=True)
         if start_again:
             await self._search.refresh(rebuild=True)
         await self._search.erase(events)

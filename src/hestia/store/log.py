@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from hestia.core.events import Body, Claim, Event, Exchange, Session, Summarised
+from hestia.core.events import Body, Claim, Event, Exchange, Opened, Session, Summarised
 from hestia.core.grants import Grant
 from hestia.core.labels import Label
 from hestia.core.messages import UserMessage
@@ -29,6 +29,11 @@ RULES = (
         plain="session kind source audience",
         profile_deleted=STAY,
         session_pruned=STAY,  # Pruning deletes them first, in batches.
+    ),
+    TableRules(
+        name="prompts",
+        erasing=Erasing(layer="conversations", name="system prompts", records=("body",)),
+        plain="profile",
     ),
     TableRules(
         name="sessions",
@@ -315,16 +320,26 @@ class SqliteLog(Table):
         return events
 
     def _insert_event(self, session: str, event: Event) -> None:
+        body, prompt = as_json(event.body), None
+        if isinstance(event.body, Opened):
+            body, prompt = "{}", self._prompt(session, body)
         self.db.rows(
-            "INSERT INTO events (session, seq, time, kind, source, audience, body) VALUES (?,?,?,?,?,?,?)",
+            "INSERT INTO events (session, seq, time, kind, source, audience, body, prompt) VALUES (?,?,?,?,?,?,?,?)",
             *(session, event.seq, stamp(event.time), event.body.__struct_config__.tag),
-            *(event.label.source, event.label.audience, as_json(event.body)),
+            *(event.label.source, event.label.audience, body, prompt),
         )
+
+    def _prompt(self, session: str, body: str) -> int:
+        (profile,) = self.db.row("SELECT profile FROM sessions WHERE id = ?", session)
+        same = "SELECT id FROM prompts WHERE profile = ?1 AND octet_length(body) = octet_length(?2) AND body = ?2"
+        new = "INSERT INTO prompts (profile, body) VALUES (?1, ?2) RETURNING id"
+        return int((self.db.row(same, profile, body) or self.db.row(new, profile, body))[0])
 
     def _events(self, session: str, after: int, limit: int = -1) -> list[Event]:
         rows = self.db.rows(
-            "SELECT seq, time, e.source, audience, body FROM events e JOIN sessions s ON s.id = session "
-            "WHERE session = ? AND profile = ? AND seq > ? AND body IS NOT NULL ORDER BY seq LIMIT ?",
+            "SELECT seq, time, e.source, audience, coalesce(p.body, e.body) FROM events e "
+            "JOIN sessions s ON s.id = session LEFT JOIN prompts p ON p.id = prompt "
+            "WHERE session = ? AND s.profile = ? AND seq > ? AND e.body IS NOT NULL ORDER BY seq LIMIT ?",
             *(session, self.profile, after, limit),
         )
         return [Event(r[0], moment(r[1]), Label(r[2], r[3]), decode_body(r[4])) for r in rows]

@@ -84,7 +84,7 @@ class SqliteNotes(Table):
         from hestia.store.survey import survey
 
         # Off the database's thread, which a large vault would hold for seconds.
-        found = await asyncio.to_thread(survey, self._path(folder), parse)
+        found = await asyncio.to_thread(survey, self._path(folder), parse, self.db.home.run)
         return replace(found, files=[one for one in found.files if self._is_open(f"{folder}/{one.path}")])
 
     def _is_open(self, name: str) -> bool:

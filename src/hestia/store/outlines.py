@@ -10,12 +10,10 @@ import msgspec
 
 from hestia.core.ports.notes import Outline
 from hestia.lib.text import replace_file
-from hestia.store.documents import Stamp, scan
+from hestia.store.documents import SETTLED_NS, Stamp, scan
 
 _BOX = re.compile(rb"(?m)^[ \t>]*(?:[-*+]|\d+[.)])[ \t]+\[(.{1,4}?)\] *(.*)")
 _DATE = re.compile(rb"\d{4}-\d\d-\d\d")
-_SETTLED_NS = 3 * 10**9
-"""A file that is newer could change again within the same tick of a coarse clock."""
 _Known = dict[int, tuple[bool, bool, str, str, bool]]
 
 
@@ -24,7 +22,7 @@ def outlines(root: Path, cache: Path) -> list[Outline]:
     known: _Known = {}
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.msgpack.decode(cache.read_bytes(), type=_Known)
-    found, kept, settled = [], _Known(), time.time_ns() - _SETTLED_NS
+    found, kept, settled = [], _Known(), time.time_ns() - SETTLED_NS
     for stamp in scan(root)[0]:
         if not (name := stamp.name.lower()).endswith(".md"):
             continue

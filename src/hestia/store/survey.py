@@ -1,37 +1,63 @@
 """What a folder of notes holds, and how its daily notes are set up."""
 
 import json
+import os
+import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from hestia.config.config import Config
 from hestia.core.ports.notes import DailyNotes, NoteFile, Survey, TaskSettings
 from hestia.lib.errors import Refused
 from hestia.lib.markdown import links_and_tags
 from hestia.lib.properties import read_properties
-from hestia.lib.text import read_text
-from hestia.store.documents import reason_of, scan
+from hestia.lib.text import read_text, replace_file
+from hestia.store.documents import CACHES, SETTLED_NS, reason_of, scan
+
+_Known = dict[str, tuple[int, NoteFile, str]]
+"""By a note's path: when it was changed, what it holds, and what is amiss with it."""
 
 
-def survey(root: Path, parse: bool) -> Survey:
+def survey(root: Path, parse: bool, run: Path) -> Survey:
+    """A note is read again only if its size or its time has changed."""
     stamps, passed_over = scan(root, everything=True)
     found = Survey([], {file.name: file.reason for file in passed_over}, not root.exists())
+    if not parse:
+        found.files.extend(NoteFile(stamp.name, stamp.size) for stamp in stamps)
+        return found
+    cache = run / CACHES.replace("*", f"{zlib.crc32(os.fsencode(root)):x}")
+    known, kept, settled = _Known(), _Known(), time.time_ns() - SETTLED_NS
+    with suppress(OSError, msgspec.DecodeError):
+        known = msgspec.msgpack.decode(cache.read_bytes(), type=_Known)
     for stamp in stamps:
-        file = NoteFile(stamp.name, stamp.size)
-        if parse and file.is_note:
-            path = root / file.path
-            try:
-                text = read_text(path)[0]
-            except (OSError, Refused) as error:
-                found.skipped[file.path] = reason_of(error, path)
-            else:
-                properties = read_properties(text)
-                links, tags = links_and_tags(text, properties)
-                file = NoteFile(file.path, file.size, tuple(properties.aliases), tuple(tags), tuple(links))
-                if properties.problem:
-                    found.skipped[file.path] = f"Its properties are ignored: {properties.problem}."
-        found.files.append(file)
+        entry = known.get(stamp.name)
+        try:
+            if not entry or (entry[0], entry[1].size) != (stamp.mtime_ns, stamp.size):
+                entry = (stamp.mtime_ns, *_read(root, NoteFile(stamp.name, stamp.size)))
+            if stamp.mtime_ns < settled:
+                kept[stamp.name] = entry
+        except (OSError, Refused) as error:
+            entry = (0, NoteFile(stamp.name, stamp.size), reason_of(error, root / stamp.name))
+        found.files.append(entry[1])
+        if entry[2]:
+            found.skipped[stamp.name] = entry[2]
+    if kept != known:
+        with suppress(OSError):
+            replace_file(cache, msgspec.msgpack.encode(kept), 0o600)
     return found
+
+
+def _read(root: Path, file: NoteFile) -> tuple[NoteFile, str]:
+    if not file.is_note:
+        return file, ""
+    text = read_text(root / file.path)[0]
+    properties = read_properties(text)
+    links, tags = links_and_tags(text, properties)
+    problem = properties.problem and f"Its properties are ignored: {properties.problem}."
+    return NoteFile(file.path, file.size, tuple(properties.aliases), tuple(tags), tuple(links)), problem
 
 
 def daily_notes(config: Config) -> DailyNotes:

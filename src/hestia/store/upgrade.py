@@ -1,7 +1,7 @@
 """Brings an older database to today's format: after a snapshot, and wholly or not at all."""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -89,6 +89,9 @@ def migrate(connection: apsw.Connection, path: Path, journal: str, now: datetime
             f"{path} could not be upgraded ({step.name}: {error}). It is unchanged, in format {version}. "
             "Go back to the Hestia that you had, and please report this."
         ) from error
+    if version:
+        with suppress(apsw.Error):  # The space is used again all the same.
+            connection.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     for old in _snapshots(path)[:-SNAPSHOTS_KEPT]:
         old.unlink()
 

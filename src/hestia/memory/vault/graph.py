@@ -82,6 +82,22 @@ def graph_of(survey: Survey, attachments: bool = False) -> Graph:
     return Graph(nodes, sorted(edges), unresolved, [Skip(*skip) for skip in sorted(survey.skipped.items())])
 
 
+def around(survey: Survey, path: str) -> Survey:
+    """Only the files and the links that bear on one note's links. Any link ends in its target's name."""
+
+    def name(link: str) -> str:
+        return fold(link.rpartition("/")[2]).removesuffix(".md")
+
+    own = name(path)
+    near = {own, *(name(link) for file in survey.files if file.path == path for link in file.links)}
+    files = []
+    for file in survey.files:
+        links = file.links if file.path == path else tuple(link for link in file.links if name(link) == own)
+        if links or name(file.path) in near:
+            files.append(replace(file, links=links))
+    return replace(survey, files=files)
+
+
 def with_entities(
     graph: Graph, survey: Survey, entities: list[tuple[str, tuple[str, ...], tuple[str, ...]]]
 ) -> Graph:

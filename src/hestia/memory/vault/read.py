@@ -12,7 +12,7 @@ from hestia.lib.errors import Refused
 from hestia.lib.markdown import fold
 from hestia.memory.facts import entity_graph
 from hestia.memory.vault.find import find, shown, span
-from hestia.memory.vault.graph import Graph, Node, graph_of, look, with_entities
+from hestia.memory.vault.graph import Graph, Node, around, graph_of, look, with_entities
 
 _READS = (Effect("recall", "vault"),)
 
@@ -108,7 +108,7 @@ async def read(context: Context, note: str) -> Note:
 async def links(context: Context, note: str) -> Links:
     """List a note's links, the notes that link to it, and its links that lead nowhere."""
     shelf, _, path = (await find(context, note))[0].partition("/")
-    found = graph_of(await look(context, shelf), attachments=True)
+    found = graph_of(around(await look(context, shelf), path), attachments=True)
     out = [f"{shelf}/{edge.target}" for edge in found.edges if edge.source == path]
     back = [f"{shelf}/{edge.source}" for edge in found.edges if edge.target == path]
     context.mark(await context.app.store.notes.label([f"{shelf}/{path}", *back]))

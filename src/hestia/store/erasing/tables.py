@@ -33,7 +33,7 @@ _ENTRIES = {"facts": ("text",), "jobs": ("prompt", "name")}
 
 class Tables:
     def __init__(self, db: Connection, registry: Registry, finder: Finder, quick: bool) -> None:
-        """Most of a database is the prompts of runs. With `quick`, one of each length stands for the others."""
+        """Format 13 stores each run's prompt. With `quick`, one of each length stands for the others."""
         self._quick = quick
         self._db, self._registry, self._finder = db, registry, finder
         self._profile = db.home.profile
@@ -301,11 +301,16 @@ class Tables:
             self._db.rows(f"UPDATE {table} SET {changes} WHERE rowid = ?", *changed.values(), rowid)
         if table == "asks":
             self._db.rows("UPDATE asks SET state = 'denied' WHERE rowid = ? AND kind = 'staged'", rowid)
-        elif table == "events":
+        elif table in ("events", "prompts"):
             # A worker still has the text in memory and would send it again, so it must start from the log.
+            which = (
+                "id = ?"
+                if table == "events"
+                else "prompt = ? AND session IN (SELECT id FROM sessions WHERE holder NOT NULL)"
+            )
             self._db.rows(
                 "UPDATE sessions SET epoch = epoch + 1, holder = NULL "
-                "WHERE id = (SELECT session FROM events WHERE id = ?) AND id != ?",
+                f"WHERE id IN (SELECT session FROM events WHERE {which}) AND id != ?",
                 *(rowid, session),
             )
         return True
