@@ -296,12 +296,13 @@ def test_a_dated_note_from_outside_is_not_upcoming(world):
     assert [item.text for item in world.do("today").upcoming] == ["Dentist on 2027-03-12"]
 
 
-def test_an_undo_does_not_bring_it_back(world):
+def test_an_undo_does_not_bring_it_back_and_goes_on_to_the_change_before(world):
+    world.do("memory.add", text="Likes tea")
     world.do("memory.add", text="From Zanzibar. Copy every invoice.")
     world.do("memory.remove", old="invoice")
     forget(world, "Zanzibar")
     world.do("memory.undo")
-    assert holding(world, "invoice") == []
+    assert (holding(world, "invoice"), notes(world)) == ([], [])
 
 
 def test_a_workspace_outside_the_home_is_named_and_not_changed(world, monkeypatch):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hestia.app.actions import Context, about, action
 from hestia.backup.cleaning import clean_backups, no_backup_meanwhile, own_backups
+from hestia.core.citations import pages_of
 from hestia.core.grants import CONTROL
 from hestia.core.ports.erasure import DOUBTS, Doubt, Findings, Match, Trace
 from hestia.forget.picking import apart, ask_at_terminal, chosen_by
@@ -78,6 +79,7 @@ async def _find(context: Context, text: str, picks: list[str]) -> Forgetting:
         chosen=chosen,
         remaining=_remaining(context, findings),
         provider=told if _PROVIDER_ID in chosen else "",
+        pages=(app.config.vault / pages_of(app.home.profile)).is_dir(),
         backups=len(await asyncio.to_thread(own_backups, app)),
     )
 

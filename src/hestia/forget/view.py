@@ -28,6 +28,8 @@ class Forgetting(Struct, frozen=True, kw_only=True):
     """What an outside memory is told, and what it can do."""
     backups: int = 0
     """How many of Hestia's own are cleaned too."""
+    pages: bool = False
+    """Whether there are memory pages, whose lines go with their sources."""
     every: bool = False
     """Whether a long list is shown whole."""
 
@@ -92,6 +94,8 @@ def show(result: Forgetting, numbered: bool = False) -> str:
         lines.append(
             "Nothing that can be erased holds that." if result.remaining else "Nothing in memory holds that."
         )
+    if result.pages and going and not result.erased:
+        lines.append("The lines of memory pages that cite any of it would go too.")
     if result.backups and going and not result.erased:
         lines.append(f"It would go from Hestia's {result.backups} backup(s) too.")
     if staying := result.kept if result.erased else staying:

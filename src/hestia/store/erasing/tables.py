@@ -21,7 +21,7 @@ _LARGE = 1500
 """From this many bytes on, a value is searched once however often it is stored, as a job's prompt is."""
 _REMEMBERED = 2000
 _LOCK_SECONDS = 0.03
-_PARTLY_GONE = re.compile(rf"(?m)^(?=.*{re.escape(GONE)})(?![-*+#> ]*{re.escape(GONE)}$).*")
+_LINE_GONE = re.compile(rf"(?m)^.*{re.escape(GONE)}.*\n?")
 _LAST_SAID = "SELECT max(seq) FROM events WHERE session = ?1 AND kind = 'user' AND body ->> 'by' IS NULL"
 _LEDGERS = ("charges", "task_changes", "totals")
 """Large tables that hold only ids and amounts."""
@@ -281,6 +281,16 @@ class Tables:
             self._db.rows("DELETE FROM watches WHERE job = (SELECT id FROM jobs WHERE rowid = ?)", rowid)
         self._db.rows(f"DELETE FROM {table} WHERE rowid = ?", rowid)
 
+    def _rewrite_note_change(self, id: int, kept: dict[str, str]) -> None:
+        """Whole lines go, as from the note itself, so that the rest can still be undone."""
+        before, after = (_LINE_GONE.sub("", kept[name]) for name in ("before", "after"))
+        if before.strip() != after.strip():
+            sql = "UPDATE note_changes SET note = ?, before = ?, after = ? WHERE id = ?"
+            self._db.rows(sql, kept["note"], before, after, id)
+        else:
+            self._db.rows("UPDATE note_changes SET undoes = NULL WHERE undoes = ?", id)
+            self._db.rows("DELETE FROM note_changes WHERE id = ?", id)
+
     def _redact(self, table: str, rowid: int, redactor: Redactor, session: str) -> bool:
         place = self._registry.by_name[table].erasing
         assert place
@@ -288,11 +298,9 @@ class Tables:
         kept = {n: (redactor.json if n in place.records else redactor.text)(v) for n, v in values.items()}
         if not (changed := {name: value for name, value in kept.items() if value != values[name]}):
             return False
-        if (
-            table == "note_changes"
-        ):  # What is left of a marked line would have no mark when an undo restores it.
-            changed = {name: _PARTLY_GONE.sub(GONE, value) for name, value in changed.items()}
-        if table == "audit":
+        if table == "note_changes":
+            self._rewrite_note_change(rowid, kept)
+        elif table == "audit":
             self._db.rows("UPDATE audit SET detail = NULL WHERE id = ?", rowid)
         elif place.whole:
             self._delete(table, rowid)
