@@ -80,7 +80,7 @@ def test_a_forgotten_word_is_in_no_file_of_the_home(owner, model, word):
     session = owner.json("recall", "Bring a hat")[0]["session"]
     owner.ask("Go on", "--resume", session, cwd=work)
     assert "Keep this.\n[forgotten]\nAnd this." in model.requests[-1]["messages"][1]["content"]
-    assert word not in owner.run("memory", "history")
+    assert word not in owner.run("memory", "history").stdout
     assert holding(owner.home, word) == []
 
 
