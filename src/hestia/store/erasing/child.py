@@ -103,8 +103,6 @@ def _opened(given: dict[str, Any]) -> Iterator[tuple[Connection, Order]]:
     order = msgspec.convert(given, Order)
     assume(order.encoding)
     gc.disable()  # It makes many small objects and no cycles, and ends soon.
-    if hasattr(os, "nice"):
-        os.nice(5)
     try:
         with closing(Connection(Path(order.database), Home(Path(order.root), order.profile))) as db:
             yield db, order
@@ -115,6 +113,8 @@ def _opened(given: dict[str, Any]) -> Iterator[tuple[Connection, Order]]:
 
 
 def find(order: dict[str, Any]) -> Findings:
+    if hasattr(os, "nice"):  # Not when erasing, since a chat would wait for the locks that this then holds.
+        os.nice(5)
     with _opened(order) as (db, wanted):
         return Search(db, wanted, Words(wanted.text), quick=True).findings()
 
