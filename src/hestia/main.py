@@ -83,9 +83,9 @@ VERBS = {
     "secrets": "hestia.settings.secrets",
     "send": "hestia.gateway.sending",
     "sessions": "hestia.chat.sessions",
-    "skills": "hestia.skills.actions hestia.skills.registry.catalog hestia.skills.registry.install"
+    "skills": "hestia.skills.actions hestia.skills.page hestia.skills.registry.catalog hestia.skills.registry.install"
     " hestia.learning.actions",
-    "talk": "hestia.chat.api hestia.chat.welcome.greeting",
+    "talk": "hestia.chat.api hestia.chat.page hestia.chat.welcome.greeting",
     "today": "hestia.day.today",
     "todo": "hestia.day.todos.actions hestia.day.todos.handing",
     "token": "hestia.admin.tokens",
@@ -93,7 +93,7 @@ VERBS = {
     "trash": "hestia.history.trash",
     "undo": "hestia.history.actions",
     "usage": "hestia.admin.usage",
-    "vault": "hestia.memory.vault.read hestia.memory.vault.edit",
+    "vault": "hestia.memory.vault.read hestia.memory.vault.edit hestia.memory.vault.page",
     "voice": "hestia.voice.actions",
     "web": "hestia.tools.web.search",
     "welcome": "hestia.chat.welcome.actions",

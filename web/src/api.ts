@@ -2,6 +2,7 @@ import { useCallback, useEffect, useRef, useState } from "react";
 import { onEvent } from "./live";
 import type { operations } from "./schema";
 import { profile, token } from "./store";
+import { confirmed } from "./ui/confirm";
 import { steady } from "./ui/steady";
 import { toast } from "./ui/toasts";
 
@@ -12,6 +13,17 @@ export type Row<N extends Name> = Result<N> extends (infer T)[] ? T : never;
 
 export class Unreachable extends Error {}
 
+/** The text as it now stands, and joined with an edit in two ways. */
+export type Conflict = Record<"theirs" | "mine" | "both", string>;
+
+/** The server's no. */
+export class Refusal extends Error {
+  status = 0;
+  conflict?: Conflict;
+  /** Further arguments with which it would go on, if the owner agrees. */
+  offer?: { question: string; arguments: object };
+}
+
 export async function post(path: string, body: unknown, headers: Record<string, string> = {}) {
   const init = {
     method: "POST",
@@ -21,9 +33,12 @@ export async function post(path: string, body: unknown, headers: Record<string, 
   const response = await fetch(path, init).catch(() => {
     throw new Unreachable("Hestia cannot be reached.");
   });
-  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
+  const answer = await response.json().catch(() => {
+    // The line was cut in mid-answer, or a proxy has answered in Hestia's place.
+    throw new Unreachable("Hestia cannot be reached.");
+  });
   if (response.status === 401) token.set("");
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Refusal(answer.error), answer, { status: response.status });
   return answer;
 }
 
@@ -37,7 +52,7 @@ export async function act<N extends Name>(
   args: Args<N>,
   done: string | ((result: Result<N>) => string) = "",
   as = profile.get(),
-) {
+): Promise<Result<N> | undefined> {
   steady();
   try {
     const result = await call(name, args, as);
@@ -45,6 +60,11 @@ export async function act<N extends Name>(
     if (said) toast(said);
     return result;
   } catch (error) {
+    if (error instanceof Refusal && error.offer) {
+      const { question: title, arguments: more } = error.offer;
+      const agreed = await confirmed({ title, text: error.message, button: "Yes, go on" });
+      return agreed ? act(name, { ...args, ...more }, done, as) : undefined;
+    }
     toast((error as Error).message, "error");
     return undefined;
   }
@@ -53,6 +73,8 @@ export async function act<N extends Name>(
 export interface Query<T> {
   data?: T;
   error?: string;
+  /** The error is that there is no such thing. */
+  missing?: boolean;
   reload(): void;
 }
 
@@ -79,6 +101,8 @@ interface Options {
   as?: string;
   /** Milliseconds to wait first, for arguments that are being typed. The last result stays meanwhile. */
   delay?: number;
+  /** Milliseconds between looks while the page is in view, for files, whose changes nothing announces. */
+  every?: number;
 }
 
 /** An action's result, kept current. With `null` for its arguments, it waits. */
@@ -88,10 +112,12 @@ export function useAction<N extends Name>(
   options: Options = {},
 ): Query<Result<N>> {
   const current = profile.use();
-  const { live = true, as = current, delay = 0 } = options;
+  const { live = true, as = current, delay = 0, every = 0 } = options;
   const given = JSON.stringify(args);
   const key = `${as} ${name} ${delay && args ? "" : given}`;
-  const [state, setState] = useState<{ key: string; data?: Result<N>; error?: string }>({ key });
+  const [state, setState] = useState<{ key: string; data?: Result<N>; error?: string; missing?: boolean }>({
+    key,
+  });
   const again = useRef(() => {});
 
   useEffect(() => {
@@ -117,6 +143,7 @@ export function useAction<N extends Name>(
               key,
               data: old.key === key && !delay ? old.data : undefined,
               error: message,
+              missing: error instanceof Refusal && error.status === 404,
             }));
         }
         await new Promise((resolve) => setTimeout(resolve, Math.min(performance.now() - began, 2000)));
@@ -126,13 +153,20 @@ export function useAction<N extends Name>(
     again.current = read;
     const timer = setTimeout(read, delay);
     const stop = onEvent(({ event }) => (live || cutOff) && event.type === "Changed" && read());
+    const look = () => live && !busy && !document.hidden && read();
+    const looking = every ? setInterval(look, every) : undefined;
+    addEventListener("focus", look);
     return () => {
       over = true;
+      clearInterval(looking);
+      removeEventListener("focus", look);
       clearTimeout(timer);
       stop();
     };
-  }, [name, given, as, live, delay, key]);
+  }, [name, given, as, live, delay, every, key]);
 
   const reload = useCallback(() => again.current(), []);
-  return state.key === key ? { data: state.data, error: state.error, reload } : { reload };
+  return state.key === key
+    ? { data: state.data, error: state.error, missing: state.missing, reload }
+    : { reload };
 }

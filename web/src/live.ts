@@ -10,7 +10,13 @@ export const connected = cell(true);
 /** The replies that are being written, by session. A new connection is told each from its beginning. */
 export const growing = new Map<string, string>();
 
+/** The one-time pages that turns and commands wait on, by session. A new connection is told these too. */
+export const links = cell<Record<string, string>>({});
+
 function follow({ session, event }: Announced) {
+  if (event.type === "Notice" && event.link) links.set({ ...links.get(), [session]: event.link });
+  else if (links.get()[session] && !["Notice", "Receipt"].includes(event.type))
+    links.set({ ...links.get(), [session]: "" });
   if (event.type === "MessageChunk") growing.set(session, (growing.get(session) ?? "") + event.text);
   else if (event.type === "Notice" ? event.retracts : event.type !== "Receipt") growing.delete(session);
 }
@@ -32,6 +38,7 @@ async function listen(signal: AbortSignal) {
     if (!response.ok || !response.body) return;
     connected.set(true);
     growing.clear();
+    links.set({});
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", piece = await reader.read(); !piece.done; piece = await reader.read()) {
       clearTimeout(timer);

@@ -41,7 +41,7 @@ from hestia.core.tasks import OPEN, Goal, Move, Task
 from hestia.day.reply import confirm_proposal, is_yes_to_proposal
 from hestia.lib.errors import Conflict, HestiaError, LeaseLost, Refused
 from hestia.lib.masks import masked
-from hestia.lib.text import clean, clip, shorten
+from hestia.lib.text import clean, clip
 from hestia.memory.providers.sending import nudge
 from hestia.security.background import stop_background
 from hestia.tasks.inbox import bring_into_chat
@@ -51,6 +51,7 @@ if TYPE_CHECKING:
 
 
 MAX_MESSAGE_CHARS = 1_000_000
+NOT_SENT = "The turn ended before this was sent:"
 _RETRY_SECONDS = 0.2
 _UNANSWERED = "[The message above met an error and was not answered. Act on it only if the next one asks.]"
 
@@ -329,6 +330,9 @@ class Dialogue:
                     await run.log.append(Aside(text), label=label)
 
     async def note(self, noted: Noted, label: Label = OWNER) -> None:
+        if self._watcher.log:
+            await self._watcher.log.append(noted, label=label)
+            return
         async with self._holding() as run:
             await run.log.append(noted, label=label)
 
@@ -473,8 +477,7 @@ class Dialogue:
 
     def _drop_steering(self) -> None:
         while self._watcher.steering:
-            text = shorten(self._watcher.steering.pop(0).text, 200)
-            self._listener(Notice(f"The turn ended before this was sent: {text}", "warning"))
+            self._listener(Notice(f"{NOT_SENT} {self._watcher.steering.pop(0).text}", "warning"))
 
     def _relay(self, event: StreamEvent) -> None:
         match event:

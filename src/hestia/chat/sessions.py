@@ -17,8 +17,8 @@ from hestia.core.stream import Notice
 from hestia.lib.clock import local, spell
 from hestia.lib.encoding import guesses
 from hestia.lib.errors import DidYouMean, Refused
-from hestia.lib.masks import masked_all
-from hestia.lib.text import replace_file, shorten
+from hestia.lib.masks import masked, masked_all
+from hestia.lib.text import clean, replace_file, shorten
 
 
 class Listed(Struct, frozen=True):
@@ -132,6 +132,37 @@ async def show(context: Context, id: str) -> Shown:
                 masked_all(Line(role, body.text, local(event.time, zone), event.label.source, calls))
             )
     return Shown(session.id, session.source, session.title, local(session.updated, zone), lines)
+
+
+@action("sessions.rename", [CONTROL], show=lambda session: _show_list([session]))
+async def rename(context: Context, id: str, title: str) -> Listed:
+    """Give a session another title."""
+    log = context.app.store.log
+    if not (title := shorten(masked(clean(title)), 200)):
+        raise Refused("The title is empty.")
+    await log.retitle((await log.get(id)).id, title)
+    return _listed(context, await log.get(id))
+
+
+@action("sessions.delete", [CONTROL], show=lambda count: f"Deleted it, with {count:,} message(s).")
+async def delete(
+    context: Context, id: str, *, yes: Annotated[bool, about("Delete it, with no question.")] = False
+) -> int:
+    """Delete one session. There is no undo. Notes and facts that came from it stay."""
+    store = context.app.store
+    session = await store.log.get(id)
+    if not yes:
+        raise DidYouMean(
+            f"“{session.title or session.id}” would go, with no undo. --yes deletes it.",
+            {"yes": True},
+            "Delete it for good?",
+        )
+    if not (await store.log.holder(session.id))[1]:
+        await store.log.retitle(session.id, "")
+        return 0
+    if (count := await store.pruning.delete(session.id)) is None:
+        raise Refused("A turn, a task or a request is still open in it. Stop or answer that first.")
+    return count
 
 
 @action("sessions.import", [CONTROL], show=_show_import)

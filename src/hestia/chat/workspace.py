@@ -39,6 +39,8 @@ class Content(Struct, frozen=True):
     """Empty for a text."""
     guess: str = ""
     """Names the text's encoding, if that was guessed."""
+    masked: bool = False
+    """The text has masks in place of secrets."""
 
 
 def _inside(context: Context, path: str) -> Path:
@@ -63,20 +65,27 @@ async def list_folder(context: Context, path: str = "") -> list[Entry]:
 @action("workspace.read", [READ], callers=("api",))
 async def read(context: Context, path: str, encoding: str = "") -> Content:
     """Give a file of the workspace, as text if it is that. ENCODING takes the place of a guess."""
-    if not (real := _inside(context, path)).is_file():
-        raise NotFound(f"There is no file {path} in the workspace.")
-    if real.stat().st_size > MAX_BYTES:
-        raise Refused(f"{path} is larger than {MAX_BYTES // 2**20} MB.")
-    data, kind = await asyncio.to_thread(real.read_bytes), mimetypes.guess_type(real.name)[0] or ""
+    data, kind = await download(context, path), mimetypes.guess_type(Path(path).name)[0] or ""
     if kind not in _SHOWN and len(data) <= _TEXT_BYTES:
         try:
             text, form = decode(data, path, encoding)
-            return Content(path, kind, masked(text), b"", form.guess and f"{form.guess} {SETTING_ADVICE}")
+            shown, guess = masked(text), form.guess and f"{form.guess} {SETTING_ADVICE}"
+            return Content(path, kind, shown, b"", guess, masked=shown != text)
         except Refused:
             if encoding:
                 raise
     # A browser would run some other kinds, with the dashboard's rights.
     return Content(path, kind if kind in _SHOWN else "application/octet-stream", None, data)
+
+
+@action("workspace.download", [READ], callers=("api",))
+async def download(context: Context, path: str) -> bytes:
+    """Give a file of the workspace, byte for byte."""
+    if not (real := _inside(context, path)).is_file():
+        raise NotFound(f"There is no file {path} in the workspace.")
+    if real.stat().st_size > MAX_BYTES:
+        raise Refused(f"{path} is larger than {MAX_BYTES // 2**20} MB.")
+    return await asyncio.to_thread(real.read_bytes)
 
 
 @action("workspace.upload", [Effect("write", "workspace")], callers=("api",))

@@ -91,15 +91,21 @@ class Listeners(set[Callable[[Announced], None]]):
     def __init__(self) -> None:
         super().__init__()
         self._growing: dict[tuple[str, str], list[str]] = {}
+        self._links: dict[tuple[str, str], Notice] = {}
 
     def so_far(self) -> list[Announced]:
-        """The replies that are being written, for one who joins late."""
-        return [Announced(*run, MessageChunk("".join(parts))) for run, parts in self._growing.items()]
+        """The replies that are being written and the pages that wait to be filled in, for one who joins late."""
+        replies = [Announced(*run, MessageChunk("".join(parts))) for run, parts in self._growing.items()]
+        return replies + [Announced(*run, notice) for run, notice in self._links.items()]
 
     def tell(self, profile: str, session: str, event: StreamEvent | RunEnded) -> None:
         if isinstance(event, MessageChunk):
             self._growing.setdefault((profile, session), []).append(event.text)
         elif not isinstance(event, Notice | Receipt) or (isinstance(event, Notice) and event.retracts):
             self._growing.pop((profile, session), None)
+        if isinstance(event, Notice) and event.link:
+            self._links[profile, session] = event
+        elif not isinstance(event, Notice | Receipt):
+            self._links.pop((profile, session), None)
         for listener in self:
             listener(Announced(profile, session, event))

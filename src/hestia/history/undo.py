@@ -21,7 +21,7 @@ from hestia.security.limits import limits
 from hestia.security.undo.outcome import Outcome, name_of
 from hestia.security.undo.recorder import Recorder
 from hestia.security.undo.recording import recorded, recover
-from hestia.security.undo.replay import Replay, how_to_force
+from hestia.security.undo.replay import Replay, how_to_force, without_how_to_force
 from hestia.security.zones import inside
 
 _SHOWN = 20
@@ -37,6 +37,8 @@ class Undone(Struct):
     """The changes and the files that stay as they are, and why."""
     redo: int | None = None
     """The change that takes this undo back."""
+    can_force: bool = False
+    """With `force`, more would be taken back, at the cost of later edits."""
 
     def lines(self) -> list[str]:
         return [*_at_most([f"Undid: {text}" for text in self.undone]), *self.lines_left()]
@@ -68,6 +70,10 @@ async def take_back(context: Context, changes: Sequence[Change], force: bool = F
                 await _other(context, change, force, result)
     if made := await context.app.store.changes.of_call(CAUSE.get().call):
         result.redo = made[0].id
+    plain = {what: without_how_to_force(why) for what, why in result.left.items()}
+    result.can_force = plain != result.left
+    if context.at_screen and context.caller == "api":
+        result.left = plain
     return result
 
 

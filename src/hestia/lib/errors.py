@@ -45,6 +45,19 @@ class Conflict(HestiaError):
     """Someone else changed or holds the thing first."""
 
 
+class EditConflict(Conflict):
+    """An edit changed lines that have changed elsewhere since it began."""
+
+    def __init__(self, *, theirs: str, mine: str, both: str) -> None:
+        super().__init__("The same lines were changed elsewhere meanwhile, so nothing was saved.")
+        self.theirs = theirs
+        """The text as it now stands."""
+        self.mine = mine
+        """The two joined, with the edit's lines where they clash."""
+        self.both = both
+        """The two joined, with the lines of both where they clash."""
+
+
 class LeaseLost(Conflict):
     """Another worker has taken over this session, or its task was stopped."""
 

@@ -33,6 +33,14 @@ from hestia.memory.vault.graph import vault_health
 _DORMANT_DAYS = 30
 
 
+class Fix(Struct, frozen=True):
+    """A button that does what a problem's command does."""
+
+    label: str
+    action: str
+    arguments: dict[str, str | int]
+
+
 class Problem(Struct, frozen=True):
     kind: Literal[
         "broken",
@@ -47,6 +55,7 @@ class Problem(Struct, frozen=True):
     ]
     text: str
     command: str
+    fixes: list[Fix] = []
 
 
 class Row(Struct):
@@ -135,6 +144,15 @@ def _edit(path: object) -> str:
     return f"$EDITOR {shlex.quote(str(path))}"
 
 
+def _overflow(told: str, key: str, needed: int) -> Problem:
+    fix = Fix("Raise the cap", "config.set", {"key": key, "value": str(needed)})
+    return Problem("overflow", told, f"hestia config set {key} {needed}", [fix])
+
+
+def _to_remove(kind: Literal["stale", "duplicate"], told: str, id: str) -> Problem:
+    return Problem(kind, told, f"hestia memory remove {id}", [Fix("Remove it", "memory.remove", {"old": id})])
+
+
 def _withheld(path: object, lines: int) -> Problem:
     told = f"{path} holds {lines} line(s) of outside text, which stay out of the prompt. To let them in, read it, then:"
     return Problem("untrusted", told, f"hestia files vouch {shlex.quote(str(path))}")
@@ -160,9 +178,7 @@ async def _notes(context: Context, row: Row) -> None:
     )
     if target in enabled(app) and len(kept) < len(every):
         told = f"{len(every) - len(kept)} entries are past the cap, and come only where they match."
-        row.problems.append(
-            Problem("overflow", told, f"hestia config set {key} {len(text) + 3 * len(every)}")
-        )
+        row.problems.append(_overflow(told, key, len(text) + 3 * len(every)))
     if withheld := sum(label.marked for _, label in lines):
         row.problems.append(_withheld(row.path, withheld))
     today = app.clock.now().astimezone(app.config.zone).date()
@@ -170,7 +186,7 @@ async def _notes(context: Context, row: Row) -> None:
         event = await event_of(app, entry.text)
         if event and not event.yearly and event.day < today:
             told = f"“{shorten(entry.text, 80)}” speaks of a day that has passed."
-            row.problems.append(Problem("stale", told, f"hestia memory remove {entry.id}"))
+            row.problems.append(_to_remove("stale", told, entry.id))
 
 
 async def _core(context: Context, row: Row) -> None:
@@ -182,8 +198,10 @@ async def _core(context: Context, row: Row) -> None:
     ]
     row.problems += [_withheld(context.app.config.vault / f.path, f.withheld) for f in files if f.withheld]
     if cut := sum(file.chars - file.shown for file in files):
-        command = f"hestia config set vault.core_char_limit {sum(f.chars + len(f.path) + 6 for f in files)}"
-        row.problems.append(Problem("overflow", f"{cut:,} characters are past the cap.", command))
+        needed = sum(f.chars + len(f.path) + 6 for f in files)
+        row.problems.append(
+            _overflow(f"{cut:,} characters are past the cap.", "vault.core_char_limit", needed)
+        )
 
 
 async def _project(context: Context, row: Row) -> None:
@@ -206,14 +224,21 @@ async def _facts(context: Context, row: Row) -> None:
             row.problems.append(Problem("skipped", told, "hestia facts add CLAIM"))
     for old, new in await ended_by_wording(context.app):
         told = f"“{old.text}” was ended by the wording of “{new.text}”. If it still holds:"
-        row.problems.append(Problem("unsure", told, f"hestia facts restore {old.id}"))
+        fixes = [Fix("Bring it back", "facts.restore", {"id": old.id})]
+        row.problems.append(Problem("unsure", told, f"hestia facts restore {old.id}", fixes))
     for fact in facts:
         command = f"hestia facts confirm {fact.id}, or: hestia facts correct {fact.id}"
+        fixes = [
+            Fix("Confirm", "facts.confirm", {"id": fact.id}),
+            Fix("Withdraw", "facts.correct", {"id": fact.id}),
+        ]
         if fact.label.marked:
-            row.problems.append(Problem("untrusted", f"“{fact.text}” came with outside text.", command))
+            row.problems.append(
+                Problem("untrusted", f"“{fact.text}” came with outside text.", command, fixes)
+            )
         elif trust(fact, context.app.clock.now()) < USABLE:
             row.problems.append(
-                Problem("stale", f"“{fact.text}” is too old or doubtful to be used.", command)
+                Problem("stale", f"“{fact.text}” is too old or doubtful to be used.", command, fixes)
             )
 
 
@@ -225,7 +250,8 @@ async def _vault(context: Context, row: Row) -> None:
     ]
     for link in health.unresolved:
         told = f"{link.source} links to {link.target}, which does not exist."
-        row.problems.append(Problem("link", told, f"hestia vault create {shlex.quote(link.target)}"))
+        fixes = [Fix("Make the note", "vault.create", {"note": link.target})]
+        row.problems.append(Problem("link", told, f"hestia vault create {shlex.quote(link.target)}", fixes))
 
 
 async def _folder(context: Context, row: Row) -> None:
@@ -255,7 +281,9 @@ async def _searched(context: Context, rows: dict[str, Row]) -> None:
         from hestia.models.embedded.encoder import why_absent
 
         told = f"Search uses keywords alone, without the encoder. {why_absent() or 'It does not load.'}"
-        index.problems.append(Problem("missing", told, "hestia memory index"))
+        index.problems.append(
+            Problem("missing", told, "hestia memory index", [Fix("Fetch the encoder", "memory.index", {})])
+        )
     layer: Layer
     for layer, found in stats.layers.items():
         if row := rows.get(layer):
@@ -274,6 +302,4 @@ async def _duplicates(context: Context, rows: dict[str, Row]) -> None:
         for entry in await list_entries(context, target=target):
             if (first := firsts.setdefault(plain(entry.text), entry)) is not entry:
                 told = f"“{shorten(first.text, 80)}” and “{shorten(entry.text, 80)}” say the same."
-                rows[first.target].problems.append(
-                    Problem("duplicate", told, f"hestia memory remove {entry.id}")
-                )
+                rows[first.target].problems.append(_to_remove("duplicate", told, entry.id))

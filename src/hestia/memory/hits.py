@@ -22,6 +22,8 @@ class Found(Struct, frozen=True):
     role: str = ""
     name: str = ""
     outdated: bool = False
+    seq: int = 0
+    """Of a message, its place in its session."""
 
     @property
     def place(self) -> str:

@@ -168,6 +168,7 @@ def _take(context: Context, hit: Hit) -> Found:
         time=time,
         session=hit.session,
         ref=hit.ref,
+        seq=hit.seq,
         source=hit.label.source,
         role=hit.role,
         name=hit.name,

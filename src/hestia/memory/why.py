@@ -15,7 +15,7 @@ from hestia.core.messages import UserMessage
 from hestia.core.ports.notes import NoteChange
 from hestia.core.ports.search import Query
 from hestia.lib.clock import local, spell
-from hestia.lib.errors import NotFound
+from hestia.lib.errors import NotFound, Refused
 from hestia.lib.text import shorten
 from hestia.lib.words import words
 from hestia.memory import entries
@@ -26,6 +26,7 @@ from hestia.memory.facts.trust import trust
 from hestia.memory.notes import list_entries
 from hestia.memory.pages import read_pages, source_of
 from hestia.memory.recall import search
+from hestia.memory.vault.find import find
 
 _HOW = {"owner": "Given by you", "extracted": "Taken from your message", "model": "Saved by the model"}
 
@@ -133,6 +134,8 @@ async def why(context: Context, text: str) -> list[Belief]:
                     history=steps,
                 )
             )
+    if note := await _named_note(context, text):
+        found = [note, *(belief for belief in found if belief.ref.partition("#")[0] != note.ref)]
     if not found:
         raise NotFound(f"Hestia holds no belief about {text!r}. `hestia recall` searches more loosely.")
     return found
@@ -159,6 +162,22 @@ async def _cited(context: Context, note: str, block: str) -> Step | None:
             time = day.replace(hour=int(message[1]), minute=int(message[2]))
             return Step(time, f"Consolidated from your message {message[4]}", message[3], said)
         return Step(day, origin, None, said)
+    return None
+
+
+async def _named_note(context: Context, path: str) -> Belief | None:
+    """A note that is asked about by its path, with what Hestia has changed in it."""
+    notes = context.app.store.notes
+    with suppress(NotFound, Refused):
+        if path.lower().endswith(".md"):
+            name = (await find(context, path))[0]
+            text, label = await notes.read(name)
+            context.mark(label)
+            steps = [
+                await _step(context, change, "Written" if change.why == "create" else "Changed")
+                for change in reversed(await notes.history([name], 10))
+            ]
+            return Belief("vault", name, shorten(text, 200), True, label.source, steps)
     return None
 
 

@@ -22,6 +22,7 @@ class SkillView(Struct, frozen=True):
     name: str
     description: str
     path: str
+    folder: str
     origin: Origin
     problem: str
     pinned: bool
@@ -54,6 +55,7 @@ async def views(context: Context, skills: list[Skill]) -> list[SkillView]:
                 name=skill.name,
                 description=skill.description,
                 path=skill.path,
+                folder=skill.folder,
                 origin="built-in" if skill.folder == BUILT_IN else record.origin,
                 problem=skill.problem,
                 pinned=record.pinned,

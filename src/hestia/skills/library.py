@@ -44,6 +44,16 @@ async def find_skill(app: App, name: str) -> Skill:
     return _pick(await app.store.skills.all(), name)
 
 
+async def any_skill(app: App, name: str) -> Skill:
+    """A broken one too. Its folder tells it from another of the same name."""
+    from hestia.core.skill_file import slug
+
+    skills = await app.store.skills.all()
+    named = [one for one in skills if one.folder == name != BUILT_IN]
+    named = named or [one for one in skills if one.name == slug(name)]
+    return min(named, key=lambda skill: bool(skill.problem)) if named else _pick(skills, name)
+
+
 async def skill_for(context: Context, name: str) -> Skill:
     """A public conversation finds no private skill. A result for others that draws on one is private."""
     if context.grant.reads_core:

@@ -1,6 +1,7 @@
 """Sessions, their events, and the claims that give one worker at a time the right to append."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
@@ -72,13 +73,16 @@ class SqliteLog(Table):
         return _session(found[0])
 
     @threaded
-    def recent(self, limit: int, source: str | None = None, spoken: bool = True) -> list[Session]:
+    def recent(
+        self, limit: int, source: str | None = None, spoken: bool = True, besides: Sequence[str] = ()
+    ) -> list[Session]:
         rows = self.db.rows(
             f"{_SESSION} WHERE profile = ? AND {'spoken' if spoken else 'last_seq = 0'} "
-            "AND source = coalesce(?, source) "
+            "AND source = coalesce(?, source) AND source NOT IN (SELECT value FROM json_each(?)) "
             "ORDER BY updated DESC, rowid DESC LIMIT ?",
             self.profile,
             source,
+            as_json(besides),
             limit,
         )
         return [_session(row) for row in rows]
@@ -155,7 +159,7 @@ class SqliteLog(Table):
             some = [event for _, event in pairs]
             self.insert(session)
             times = [stamp(event.time) or 0 for event in some]
-            title = next((shorten(e.body.text, 60) for e in some if isinstance(e.body, UserMessage)), "")
+            title = next((_title(e.body) for e in some if isinstance(e.body, UserMessage)), "")
             if self.held(session.id) or not self.db.rows(
                 "UPDATE sessions SET spoken = 1, last_seq = ?, created = min(created, ?), "
                 "updated = max(updated, ?), title = iif(title = '', ?, title) "
@@ -313,7 +317,7 @@ class SqliteLog(Table):
                 self.db.rows(
                     "UPDATE sessions SET spoken = 1, updated = ?, title = iif(title = '', ?, title) WHERE id = ?",
                     now,
-                    shorten(event.body.text, 60),
+                    _title(event.body),
                     session,
                 )
         self.db.rows("UPDATE sessions SET last_seq = ? WHERE id = ?", after + len(events), session)
@@ -343,6 +347,13 @@ class SqliteLog(Table):
             *(session, self.profile, after, limit),
         )
         return [Event(r[0], moment(r[1]), Label(r[2], r[3]), decode_body(r[4])) for r in rows]
+
+
+def _title(first: UserMessage) -> str:
+    """Its words without the files that it attaches, or else the names of those."""
+    attached, text = r"(?<!\S)@file:(?:\S*/)?(\S+)", first.text[:2000]
+    words = re.sub(attached, "", text).strip() or re.sub(attached, r"\1", text)
+    return shorten(words, 60) or ("A picture" if first.images else "")
 
 
 def _session(row: Any) -> Session:

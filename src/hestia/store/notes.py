@@ -28,6 +28,7 @@ from hestia.store.registry import Erasing, TableRules
 from hestia.store.shelves import check_writable, locate
 from hestia.store.untrusted import UntrustedLines, digests
 
+_MOST_ATTACHED_BYTES = 20 * 2**20
 RULES = (
     TableRules(
         name="note_changes",
@@ -60,6 +61,12 @@ class SqliteNotes(Table):
         lines = split_lines(text)
         marks = self._untrusted.of_lines(clean(str(path)), lines) if lines else []
         return [(line, OUTSIDE if marked else OWNER) for line, marked in zip(lines, marks, strict=True)]
+
+    @threaded
+    def attachment(self, name: str) -> bytes:
+        if (path := self._path(name)).stat().st_size > _MOST_ATTACHED_BYTES:
+            raise Refused(f"{name} is larger than {_MOST_ATTACHED_BYTES // 2**20} MB.")
+        return path.read_bytes()
 
     @threaded
     def guess(self, name: str) -> str:

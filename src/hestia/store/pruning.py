@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from datetime import datetime
+from datetime import UTC, datetime
 
 from hestia.core.events import Claim
 from hestia.core.ports.pruning import Pruned
@@ -16,6 +16,7 @@ from hestia.store.registry import Registry
 
 _BATCH = 1000
 _INCREMENTAL = 2
+_ANY_AGE = datetime(9000, 1, 1, tzinfo=UTC)
 _TIGHT_BYTES = 64 * 2**20
 _EVENT_BYTES = 64 * 2**10
 _PAGE_BYTES = 32 * 2**10
@@ -65,6 +66,14 @@ class SqlitePruning(Table):
                 await _let_others_write()
             unfinished.unlink(missing_ok=True)
         return Pruned(sessions, len(messages), await self._size())
+
+    async def delete(self, session: str) -> int | None:
+        if not (claim := await self._claim(session, _ANY_AGE, None)):
+            return None
+        await self._search.erase(messages := await self._empty(claim))
+        while await self._shrink():
+            await _let_others_write()
+        return len(messages)
 
     def _free(self) -> int:
         return free_bytes(self.db.home.root)

@@ -1,12 +1,13 @@
 """Answer what waits for your approval, and manage standing permits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hestia.agent.gate import Ruling, host_of, page_of
 from hestia.agent.invoke import call_in_journal, invoke
@@ -46,6 +47,9 @@ class Request(Struct, frozen=True):
     """What approving it for always would permit. Empty if nothing."""
     outcome: str = ""
     """What the answer has brought about, in one line."""
+    question: str = ""
+    choices: list[str] = []
+    """A question without the answers that it offers, and those answers."""
 
 
 async def diff_of(context: Context, ask: ApprovalRequest) -> str:
@@ -78,8 +82,19 @@ def _outcome(ask: ApprovalRequest) -> str:
     return f"{done if ask.state == 'approved' else 'Not done'}: {deed_in_short(ask)}."
 
 
+def _asked(context: Context, ask: ApprovalRequest) -> tuple[str, list[str]]:
+    if ask.kind != "question":
+        return "", []
+    if ask.action == "clarify":
+        with suppress(HestiaError):
+            given = asdict(context.app.actions.get(ask.action).validate(ask.arguments))
+            return given["question"].strip(), list(given["choices"])
+    return ask.reason, []
+
+
 def _view(context: Context, ask: ApprovalRequest, result: str = "") -> Request:
     created = local(ask.created, context.app.config.zone)
+    question, choices = _asked(context, ask)
     return Request(
         id=ask.id,
         kind=ask.kind,
@@ -92,6 +107,8 @@ def _view(context: Context, ask: ApprovalRequest, result: str = "") -> Request:
         result=result,
         always=always_allows(ask),
         outcome=_outcome(ask),
+        question=question,
+        choices=choices,
     )
 
 
@@ -126,6 +143,14 @@ async def list_requests(
         sentence = await sentence_for(context.app, ask, session or context.session)
         found.append(replace(_view(context, ask), diff=diff, change=change, sentence=sentence))
     return found
+
+
+@action("approvals.count", [READ], callers=("api",))
+async def count(context: Context) -> int:
+    """Count what waits, in every profile that this one reaches."""
+    app = context.app
+    names = app.profiles.names() if app.home.profile == "default" else [app.home.profile]
+    return len({ask.id for name in names for ask in await app.profiles.app(name).store.approvals.waiting()})
 
 
 @action("approvals.approve", [CONTROL], show=_show_answered)

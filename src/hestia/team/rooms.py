@@ -24,10 +24,12 @@ from hestia.team.mentions import ALL, mentions, names_of
 from hestia.team.room_turns import find_room, post, show_request
 
 
-class Line(Struct, frozen=True):
+class Line(Struct, frozen=True, omit_defaults=True):
     author: str
     text: str
     time: datetime
+    request: str = ""
+    """The id of the request that it puts to the owner."""
 
 
 def _show_lines(lines: list[Line]) -> str:
@@ -51,7 +53,8 @@ async def list_rooms(context: Context) -> list[Room]:
 async def create(context: Context, name: str, members: str = "") -> Room:
     """Make a room. By default every profile is in it."""
     if any(room.name == name.lower() for room in await context.app.store.board.rooms()):
-        raise Refused(f"The room {name.lower()} exists already. `hestia room members` changes who is in it.")
+        hint = "" if context.at_screen else " `hestia room members` changes who is in it."
+        raise Refused(f"The room {name.lower()} exists already.{hint}")
     room = Room(_checked(name), _profiles(context, members) or tuple(context.app.profiles.names()))
     await context.app.store.board.save_room(room)
     return room
@@ -121,7 +124,13 @@ async def show(
     """Show a room's latest messages."""
     posts = await context.app.store.board.thread(f"#{(await find_room(context, name)).name}")
     return [
-        Line(post.author, post.text, local(post.time, context.app.config.zone)) for post in posts[-limit:]
+        Line(
+            author=post.author,
+            text=post.text,
+            time=local(post.time, context.app.config.zone),
+            request=post.id.removeprefix("ask/") if post.id.startswith("ask/") else "",
+        )
+        for post in posts[-limit:]
     ]
 
 

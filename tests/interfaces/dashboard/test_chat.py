@@ -88,8 +88,9 @@ def test_profiles_talk_side_by_side_with_their_own_models_and_in_a_room(page, ow
     expect(page.get_by_label("Agent")).to_be_visible()
     button(page, "Side by side").click()
     own, coach = (page.get_by_role("region", name=f"Chat with {name}") for name in ("Hestia", "coach"))
-    page.evaluate("window.prompt = () => 'other'")
     coach.get_by_label("Model").select_option("…")
+    page.get_by_label("provider:model").fill("other")
+    page.keyboard.press("Enter")
     expect(coach.get_by_role("log")).to_contain_text("This conversation uses")
     for pane, answer in ((own, "Hestia on m"), (coach, "Coach on other")):
         say(pane, "hi")

@@ -1,21 +1,20 @@
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { act } from "../api";
+import { useDraft } from "../ui/drafts";
 import { Button } from "../ui/kit";
 import { toast } from "../ui/toasts";
-import { EMPTY, edited, joined, type Paste, pastesIn, wasPasted } from "./draft";
-
-export interface Picture {
-  name: string;
-  data: string;
-}
+import { type Draft, EMPTY, edited, wasPasted } from "./draft";
+import type { Picture } from "./sending";
 
 interface Props {
+  /** Whose draft it holds. */
+  place: string;
   /** Whole words to offer, such as `/goal` or `@writer`, each with a line of help. */
   words: Record<string, string>;
   placeholder: string;
-  /** Resolves to false if the message was not taken, so that it is given back. */
-  onSend(text: string, pictures: Picture[], pasted: Paste[]): Promise<boolean>;
+  /** The box is emptied, so a message that is not taken must be given back with `giveBack`. */
+  onSend(draft: Draft, pictures: Picture[]): unknown;
   onStop?: () => unknown;
   /** The profile that takes files. Without it there are none. */
   filesFor?: string;
@@ -33,10 +32,10 @@ export const encoded = (file: File) =>
     reader.readAsDataURL(file);
   });
 
-export function Composer({ words, placeholder, onSend, onStop, filesFor, children, buttons }: Props) {
-  const [draft, setDraft] = useState(EMPTY);
+export function Composer({ place, words, placeholder, onSend, onStop, filesFor, children, buttons }: Props) {
+  const [draft = EMPTY, setDraft] = useDraft<Draft>(`text ${place}`);
   const { text } = draft;
-  const [pictures, setPictures] = useState<Picture[]>([]);
+  const [pictures = [], setPictures] = useDraft<Picture[]>(`pictures ${place}`);
   const [chosen, choose] = useState(0);
   const [box, picker] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
   const begun = /^\/[\w-]*$|(?<!\S)@[\w-]*$/.exec(text)?.[0].toLowerCase();
@@ -51,16 +50,15 @@ export function Composer({ words, placeholder, onSend, onStop, filesFor, childre
     setDraft(edited(draft, `${text.slice(0, text.length - (begun?.length ?? 0))}${word} `));
     box.current?.focus();
   }
-  async function send() {
+  function send() {
     if (!text.trim() && !pictures.length) return;
-    setDraft(EMPTY);
-    setPictures([]);
-    if (await onSend(text, pictures, pastesIn(draft))) return;
-    setDraft((since) => joined(draft, since));
-    setPictures((since) => [...pictures, ...since]);
+    setDraft(undefined);
+    setPictures(undefined);
+    onSend(draft, pictures);
   }
   async function take(files: File[]) {
-    for (const file of filesFor === undefined ? [] : files) {
+    if (filesFor === undefined && files.length) return toast("Files cannot be attached here.", "error");
+    for (const file of files) {
       const reading =
         file.size > MOST_BYTES
           ? Promise.reject(new Error(`${file.name} is larger than 20 MB.`))
@@ -68,24 +66,35 @@ export function Composer({ words, placeholder, onSend, onStop, filesFor, childre
       const data = await reading.catch((error) => void toast(error.message, "error"));
       if (data === undefined) continue;
       if (/^image\/(png|jpeg|gif|webp)$/.test(file.type)) {
-        setPictures((others) => [...others, { name: file.name, data }]);
+        setPictures((others = []) => [...others, { name: file.name, data }]);
       } else {
         const path = await act("workspace.upload", { name: file.name, data }, "", filesFor);
-        if (path) setDraft((now) => edited(now, `${now.text}${now.text && " "}@file:${path} `));
+        if (path) setDraft((now = EMPTY) => edited(now, `${now.text}${now.text && " "}@file:${path} `));
       }
     }
     box.current?.focus();
   }
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the height follows the text.
+  useLayoutEffect(() => {
+    const element = box.current;
+    if (!element) return;
+    element.style.height = "auto";
+    element.style.height = `${element.scrollHeight}px`;
+  }, [text]);
+  // Files may be dropped anywhere on the pane.
+  useLayoutEffect(() => {
+    const [pane, leaving] = [box.current?.closest("section"), new AbortController()];
+    const onDrag = (event: DragEvent) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      if (event.type === "drop") take([...event.dataTransfer.files]);
+    };
+    for (const type of ["dragover", "drop"] as const)
+      pane?.addEventListener(type, onDrag, { signal: leaving.signal });
+    return () => leaving.abort();
+  });
   return (
-    <fieldset
-      className="composer"
-      aria-label="Write"
-      onDragOver={(event) => event.preventDefault()}
-      onDrop={(event) => {
-        if (event.dataTransfer.files.length) event.preventDefault();
-        take([...event.dataTransfer.files]);
-      }}
-    >
+    <fieldset className="composer" aria-label="Write">
       {offers.length > 0 && (
         <div className="options offers">
           {offers.map((word, at) => (
@@ -99,7 +108,7 @@ export function Composer({ words, placeholder, onSend, onStop, filesFor, childre
         ref={box}
         aria-label="Message"
         placeholder={placeholder}
-        rows={Math.min(8, text.split("\n").length + 1)}
+        rows={2}
         value={text}
         onChange={(event) => {
           setDraft(edited(draft, event.target.value, wasPasted(event.nativeEvent as InputEvent)));
@@ -130,7 +139,10 @@ export function Composer({ words, placeholder, onSend, onStop, filesFor, childre
               type="file"
               multiple
               hidden
-              onChange={(event) => take([...(event.target.files ?? [])])}
+              onChange={({ target }) => {
+                take([...(target.files ?? [])]);
+                target.value = ""; // Or the same file could not be picked again.
+              }}
             />
           </>
         )}
@@ -146,7 +158,7 @@ export function Composer({ words, placeholder, onSend, onStop, filesFor, childre
         <span className="grow">{children}</span>
         {buttons}
         {onStop && <Button icon={Square} label="Stop" onClick={onStop} />}
-        <Button kind="primary" icon={ArrowUp} label="Send" onClick={() => void send()} />
+        <Button kind="primary" icon={ArrowUp} label="Send" onClick={send} />
       </div>
     </fieldset>
   );

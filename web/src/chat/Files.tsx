@@ -1,6 +1,6 @@
 import { ArrowLeft, Download, File, Folder, Play, X } from "lucide-react";
 import { useEffect, useState } from "react";
-import { type Result, useAction } from "../api";
+import { act, type Result, useAction } from "../api";
 import { compact } from "../format";
 import { Button, Empty, List, Loaded } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
@@ -18,9 +18,10 @@ export function Files({
   onClose: () => void;
 }) {
   const isFolder = path === "" || path.endsWith("/");
-  const entries = useAction("workspace.list", isFolder ? { path } : null, { as: who });
+  const entries = useAction("workspace.list", isFolder ? { path } : null, { as: who, every: 2000 });
   const size = useAction("workspace.list", isFolder ? null : { path: path.replace(/[^/]*$/, "") }, {
     as: who,
+    every: 1000,
   }).data;
   const content = useAction("workspace.read", isFolder ? null : { path }, { as: who, live: false });
   // A file may be large, so it is read again only when its folder's listing has changed.
@@ -46,6 +47,9 @@ export function Files({
               <List
                 items={found}
                 className="options"
+                filter={
+                  found.length > 20 ? { label: "Filter the files", text: (one) => one.path } : undefined
+                }
                 empty="Nothing is here yet. What the agents write appears here."
               >
                 {(entry) => (
@@ -65,24 +69,34 @@ export function Files({
             )}
           </Loaded>
         ) : (
-          <Loaded query={content}>{(file) => <Preview file={file} />}</Loaded>
+          <Loaded query={content}>{(file) => <Preview file={file} who={who} />}</Loaded>
         )}
       </div>
     </section>
   );
 }
 
-function Preview({ file }: { file: Result<"workspace.read"> }) {
+const bytesOf = (base64: string) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+
+/** The file as it is on disk, which its preview need not be. */
+async function download(path: string, who: string) {
+  const data = await act("workspace.download", { path }, "", who);
+  if (data === undefined) return;
+  const href = URL.createObjectURL(new Blob([bytesOf(data)], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: path.split("/").at(-1) }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function Preview({ file, who }: { file: Result<"workspace.read">; who: string }) {
   const [url, setUrl] = useState("");
   // Leave is for one version of one file.
   const [trusted, trust] = useState<typeof file>();
   const { path, text, media_type: type } = file;
   useEffect(() => {
     // A text is never given its own type, since a page or a drawing would then run with the dashboard's rights.
-    const bytes = () => Uint8Array.from(atob(file.data), (c) => c.charCodeAt(0));
     const blob =
       file.text === null
-        ? new Blob([bytes()], { type: file.media_type })
+        ? new Blob([bytesOf(file.data)], { type: file.media_type })
         : new Blob([file.text], { type: "text/plain" });
     const made = URL.createObjectURL(blob);
     setUrl(made);
@@ -126,10 +140,13 @@ function Preview({ file }: { file: Result<"workspace.read"> }) {
     url && (
       <>
         {file.guess && <p className="notice small">{file.guess}</p>}
+        {file.masked && <p className="notice small">Secrets are masked here. A download has them.</p>}
         {shown()}
-        <a className="row small keep" href={url} download={path.split("/").at(-1)}>
-          <Download size={14} aria-hidden /> Download
-        </a>
+        <div>
+          <Button kind="quiet" icon={Download} onClick={() => download(path, who)}>
+            Download
+          </Button>
+        </div>
       </>
     )
   );

@@ -1,9 +1,11 @@
 import { Eye, Wrench } from "lucide-react";
-import type { Result } from "../api";
+import { type Result, useAction } from "../api";
 import { when } from "../format";
-import { Badge, Button } from "../ui/kit";
+import { Badge, Button, Loaded } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { Receipt } from "../ui/Receipt";
+import { draftOf } from "./draft";
+import { giveBack } from "./sending";
 
 export type Message = Result<"talk.show">["messages"][number];
 
@@ -11,34 +13,52 @@ interface Props {
   messages: Message[];
   receipts: Result<"talk.show">["receipts"];
   who: string;
+  session: string;
   onFile(path: string): void;
 }
 
-export function Messages({ messages, receipts, who, onFile }: Props) {
+export function Messages({ messages, receipts, who, session, onFile }: Props) {
   const between = (from: number, to = Infinity) =>
     receipts
       .filter(({ seq }) => from <= seq && seq < to)
       .map((change) => <Receipt key={`c${change.id}`} change={change} as={who} />);
   const said = (message: Message, at: number) => {
-    const { seq, role, text } = message;
+    const { seq, role, text, status } = message;
     if (role === "tool") return null;
+    if (role === "remark") return <Remark key={seq} kind={status} text={text} command={message.name} />;
     if (role !== "assistant")
       return (
-        <div key={seq} className={`said ${role}`} title={when(message.time)}>
+        <div key={seq} data-seq={seq} className={`said ${role} ${status}`} title={when(message.time)}>
           {role !== "owner" && (
             <div className="muted small">
               {message.name || (role === "hestia" ? "The task" : "Someone else")}
             </div>
           )}
           {text}
-          {message.images > 0 && <div className="muted small">With {message.images} image(s)</div>}
+          {message.images > 0 && <Images who={who} session={session} seq={seq} />}
+          {status === "queued" && <div className="muted small">Waits for the next step</div>}
+          {status === "dropped" && (
+            <div className="row muted small">
+              Not sent, since the turn was stopped
+              <Button
+                kind="quiet"
+                onClick={() => giveBack(`${who} ${session}`, draftOf(text, message.pasted))}
+              >
+                Copy to the box
+              </Button>
+            </div>
+          )}
         </div>
       );
     // Some servers use the same ids in every reply, so a result belongs to the reply just before it.
-    const results = messages.slice(at + 1, at + 1 + message.calls.length);
+    const results = messages
+      .slice(at + 1)
+      .filter((one) => one.role === "tool")
+      .slice(0, message.calls.length);
     return (
-      <div key={seq} className="stack">
+      <div key={seq} data-seq={seq} className="stack">
         {text && <Markdown text={text} />}
+        {status === "stopped" && <p className="muted small">Stopped.</p>}
         {message.calls.map((call) => (
           <Call
             key={call.id}
@@ -50,10 +70,39 @@ export function Messages({ messages, receipts, who, onFile }: Props) {
       </div>
     );
   };
+  const following = (at: number) =>
+    messages.find((one, later) => later > at && one.status !== "dropped")?.seq;
   return [
     ...between(0, messages[0]?.seq),
-    ...messages.flatMap((message, at) => [said(message, at), ...between(message.seq, messages[at + 1]?.seq)]),
+    ...messages.flatMap((message, at) => [
+      said(message, at),
+      ...(message.status === "dropped" ? [] : between(message.seq, following(at))),
+    ]),
   ];
+}
+
+/** Hestia's own words: a command's output, a warning, or why a turn failed. */
+export function Remark({ kind, text, command }: { kind: string; text: string; command: string }) {
+  if (kind !== "output") return <p className={`notice ${kind === "failure" ? "bad" : "warn"}`}>{text}</p>;
+  return (
+    <div>
+      {command && <p className="muted small">/{command}</p>}
+      <pre>{text}</pre>
+    </div>
+  );
+}
+
+function Images({ who, ...message }: { who: string; session: string; seq: number }) {
+  const images = useAction("talk.images", message, { as: who, live: false });
+  return (
+    <Loaded query={images}>
+      {(all) =>
+        all.map(({ media_type, data }, at) => (
+          <img key={at} src={`data:${media_type};base64,${data}`} alt={`Attachment ${at + 1}`} />
+        ))
+      }
+    </Loaded>
+  );
 }
 
 function given(text: string): Record<string, unknown> {

@@ -1,8 +1,8 @@
 import { Hash, Plus } from "lucide-react";
 import { useState } from "react";
-import { act, useAction } from "../api";
-import { when } from "../format";
-import { Button, List, Quick } from "../ui/kit";
+import { act, both, derived, useAction } from "../api";
+import { agentName, when } from "../format";
+import { Button, Quick, Rows } from "../ui/kit";
 import { ROOM } from "./Room";
 
 export function Sidebar({
@@ -15,16 +15,23 @@ export function Sidebar({
   onOpen: (who: string, id: string) => void;
 }) {
   const [query, setQuery] = useState("");
-  const sessions =
-    useAction("sessions.list", { limit: 300 }).data?.filter(
-      ({ source }) => !["cron", "card"].includes(source),
-    ) ?? [];
+  const [limit, setLimit] = useState(50);
+  const words = query.trim();
+  const chats = useAction("talk.list", { limit: words ? 2000 : limit }, { as: "", delay: 1 });
   const rooms = useAction("room.list", {}).data ?? [];
-  const asked = query.trim() ? ({ query, layer: "conversations", limit: 30 } as const) : null;
-  const hits = useAction("recall", asked, { live: false, delay: 200 }).data;
+  const asked = words ? ({ query, layer: "conversations", limit: 30 } as const) : null;
+  const hits = useAction("recall", asked, { live: false, delay: 200 });
+  const titled = derived(chats, (all) =>
+    all
+      .filter(({ title }) => title.toLowerCase().includes(words.toLowerCase()))
+      .map((one) => ({ who: one.profile, id: one.id, text: one.title, time: one.updated as string | null })),
+  );
   const rows = asked
-    ? (hits ?? []).map((hit) => ({ id: hit.session ?? "", text: hit.text, time: hit.time }))
-    : sessions.map((one) => ({ id: one.id, text: one.title, time: one.updated }));
+    ? derived(both(titled, hits), ([named, found]) => [
+        ...named,
+        ...found.map(({ session, seq, text, time }) => ({ who: own, id: `${session}#${seq}`, text, time })),
+      ])
+    : titled;
   const addRoom = async (name: string) => {
     const room = await act("room.create", { name });
     if (room) onOpen(ROOM, room.name);
@@ -55,22 +62,31 @@ export function Sidebar({
               <Hash size={14} aria-hidden /> {name}
             </button>
           ))}
-        <List
-          items={rows}
+        <Rows
+          query={rows}
+          step={Infinity}
           className="options"
-          empty={asked ? hits && "Nothing matches." : "Your conversations appear here."}
+          empty={asked ? "Nothing matches." : "Your conversations appear here."}
         >
-          {({ id, text, time }, at) => (
-            <li key={at}>
-              <button type="button" aria-current={open.includes(id)} onClick={() => onOpen(own, id)}>
+          {({ who, id, text, time }) => (
+            <li key={id}>
+              <button type="button" aria-current={open.includes(id)} onClick={() => onOpen(who, id)}>
                 <span className="clamp">{text.slice(0, 200) || "Untitled"}</span>
-                <span className="muted small">{when(time)}</span>
+                <span className="muted small">
+                  {who !== own && `${agentName(who)} · `}
+                  {when(time)}
+                </span>
               </button>
             </li>
           )}
-        </List>
+        </Rows>
+        {!asked && chats.data?.length === limit && (
+          <Button kind="quiet" onClick={() => setLimit(limit + 100)}>
+            Earlier conversations
+          </Button>
+        )}
       </div>
-      <Quick label="New room" button="Add" onSubmit={addRoom} />
+      <Quick label="New room" button="Add" draft="new room" onSubmit={addRoom} />
     </aside>
   );
 }

@@ -6,6 +6,11 @@ export interface Draft {
 
 export const EMPTY: Draft = { text: "", pasted: [] };
 
+export const draftOf = (text: string, pasted = false): Draft => ({
+  text,
+  pasted: [...text].map(() => pasted),
+});
+
 /** Keys, a phone's keyboard and dictation. Any other way in, such as a drop or an undo, may bring others' words. */
 const TYPING = /^insert(Text|LineBreak|Paragraph|CompositionText|FromComposition|ReplacementText)$/;
 

@@ -7,14 +7,15 @@ import { ROOM, Room } from "../chat/Room";
 import { Sidebar } from "../chat/Sidebar";
 import type { PageProps } from "../pages";
 import { go, profile } from "../store";
-import { Button, Page } from "../ui/kit";
+import { Button, Failed, Page } from "../ui/kit";
 import "./chat.css";
 
 const MOST_PANES = 3;
 
 /** The address holds a profile and a session for each pane, so any arrangement can be linked to. */
 export default function Chat({ path }: PageProps) {
-  const team = useAction("kanban.activity", {}, { as: "" }).data?.map((one) => one.profile) ?? [];
+  const activity = useAction("kanban.activity", {}, { as: "" });
+  const team = activity.data?.map((one) => one.profile) ?? [];
   const own = profile.use() || team[0];
   const [listed, setListed] = useState(false);
   const [file, setFile] = useState<{ who: string; path: string }>();
@@ -52,6 +53,7 @@ export default function Chat({ path }: PageProps) {
   );
   return (
     <Page title="Chat" wide actions={actions}>
+      {!own && <Failed query={activity} />}
       <div
         className={`chat ${listed ? "listed" : ""} ${panes.length > 1 || file !== undefined ? "crowded" : ""}`}
       >
@@ -70,12 +72,19 @@ export default function Chat({ path }: PageProps) {
             <Button kind="quiet" icon={X} label="Close this pane" onClick={() => replace(at)} />
           );
           return who === ROOM ? (
-            <Room key={`${at} ${id}`} name={id} close={close} />
+            <Room
+              key={`${at} ${id}`}
+              name={id}
+              team={team}
+              close={close}
+              onMove={(name) => (name ? replace(at, ROOM, name) : replace(at))}
+            />
           ) : (
             <Conversation
               key={`${at} ${who}`}
               who={who}
-              id={id}
+              id={id.replace(/#\d+$/, "")}
+              sought={Number(/#(\d+)$/.exec(id)?.[1] ?? 0)}
               team={team}
               close={close}
               onMove={(...pane) => replace(at, ...pane)}

@@ -1,14 +1,15 @@
 import { Eraser, Orbit, Search } from "lucide-react";
 import { lazy, Suspense, useEffect, useState } from "react";
-import { type Row, useAction } from "../api";
+import { useAction } from "../api";
 import { when } from "../format";
 import type { Star } from "../galaxy/stars";
 import type { PageProps } from "../pages";
-import { go, href, profile } from "../store";
+import { go, href } from "../store";
 import { Badge, Button, Dialog, Empty, List, Loaded, Page, Panel, Tabs } from "../ui/kit";
 import { Asked, asking, WhyButton } from "./MemoryAsk";
 import { Facts, InMind, Lessons } from "./MemoryLayers";
-import { Note, Notes } from "./MemoryNotes";
+import { origin } from "./MemoryLinks";
+import { Note, Notes, partsOf } from "./MemoryNotes";
 import { Audit, Learned } from "./MemoryReview";
 import "./memory.css";
 
@@ -31,9 +32,9 @@ export default function Memory({ path: [tab = "galaxy", ...rest] }: PageProps) {
   const view = {
     search: searched && <Hits text={searched} />,
     notes: <Notes open={open} />,
-    mind: <InMind />,
-    facts: <Facts />,
-    lessons: <Lessons />,
+    mind: <InMind sought={open} />,
+    facts: <Facts sought={open} />,
+    lessons: <Lessons sought={open} />,
     learned: <Learned />,
     audit: <Audit />,
   }[tab];
@@ -100,32 +101,11 @@ function Overview({ open }: { open: string }) {
       </Loaded>
       {open && (
         <Dialog side title="Note" onClose={() => go("memory")}>
-          <Note key={open} name={open} tab="galaxy" />
+          <Note key={partsOf(open)[0]} name={open} tab="galaxy" />
         </Dialog>
       )}
     </>
   );
-}
-
-function origin(hit: Row<"recall">): [string, string] {
-  switch (hit.layer) {
-    case "vault":
-      return [
-        hit.ref.replace(/^vault\/|\.md(?=#|$)/g, ""),
-        href("memory", "notes", hit.ref.replace(/(\.md)#.*/, "$1")),
-      ];
-    case "conversations":
-      return [
-        "A conversation",
-        hit.session ? href("chat", profile.get() || "default", hit.session) : href("chat"),
-      ];
-    case "jobs":
-      return [hit.name || "A job's result", href("schedules")];
-    case "notes":
-      return [TABS.mind, href("memory", "mind")];
-    default:
-      return [TABS[hit.layer], href("memory", hit.layer)];
-  }
 }
 
 /** The part of the text around the first word that was asked for, with those words marked. */
@@ -150,7 +130,7 @@ function Hits({ text }: { text: string }) {
             {(hit, at) => (
               <li key={at} className="stack">
                 <div className="row wrap">
-                  <a href={origin(hit)[1]}>
+                  <a href={origin(hit, text)[1]}>
                     <strong>{origin(hit)[0]}</strong>
                   </a>
                   <span className="muted small grow">{when(hit.time)}</span>

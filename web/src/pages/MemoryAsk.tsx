@@ -3,7 +3,9 @@ import { useEffect, useState } from "react";
 import { act, type Result, useAction } from "../api";
 import { plural, when } from "../format";
 import { cell, href, profile } from "../store";
+import { dropDrafts } from "../ui/drafts";
 import { Badge, Button, Dialog, Field, List, Loaded } from "../ui/kit";
+import { origin } from "./MemoryLinks";
 
 /** The question that is open, from anywhere on the page. */
 export const asking = cell<{ why?: string; forget?: string }>({});
@@ -31,14 +33,19 @@ function Why({ text }: { text: string }) {
   const beliefs = useAction("memory.why", { text }, { live: false });
   return (
     <Dialog title="Why Hestia believes this" onClose={close}>
-      <Loaded query={beliefs}>
+      <Loaded query={beliefs.missing ? { data: [], reload: beliefs.reload } : beliefs}>
         {(found) => (
           <List items={found} empty="Hestia believes nothing about that.">
             {(belief, at) => (
               <li key={at} className="stack">
                 <p className="clamped">{belief.text}</p>
                 <div className="row wrap">
-                  <Badge>{belief.layer}</Badge>
+                  <a
+                    href={origin({ ...belief, session: belief.history[0]?.session }, text)[1]}
+                    onClick={close}
+                  >
+                    {origin(belief)[0]}
+                  </a>
                   {belief.source === "outside" && <Badge>outside</Badge>}
                   {!belief.current && <Badge>no longer current</Badge>}
                   {belief.trust != null && <Badge>{`${Math.round(belief.trust * 100)}% trust`}</Badge>}
@@ -132,6 +139,7 @@ function Forget({ first }: { first: string }) {
   const [picked, setPicked] = useState<string[]>([]);
   async function ask(yes: boolean) {
     const result = await act("forget", { text, yes, only: yes ? picked : [] });
+    if (result?.erased) dropDrafts(text);
     setShown(result && { ...result, text });
     setPicked(result?.chosen ?? []);
   }

@@ -1,16 +1,17 @@
 import { ArrowLeft, FileText, Pencil, Plus } from "lucide-react";
-import { useEffect, useState } from "react";
-import { act, useAction } from "../api";
+import { useState } from "react";
+import { act, call, type Query, useAction } from "../api";
 import { kindOf, titleOf } from "../galaxy/stars";
-import { go, href, profile } from "../store";
-import { Badge, Button, Dialog, Empty, Field, Form, List, Loaded, type Values } from "../ui/kit";
-import { Markdown } from "../ui/Markdown";
+import { go, href } from "../store";
+import { Badge, Button, Dialog, Empty, Failed, Field, Form, List, Loaded, type Values } from "../ui/kit";
+import { TextEditor, useEdit } from "../ui/TextEditor";
 import { toast } from "../ui/toasts";
 import { WhyButton } from "./MemoryAsk";
+import { FOLLOW_DISK, NoteText, split } from "./MemoryNoteText";
 import { Changes } from "./MemoryReview";
 
 export function Notes({ open }: { open: string }) {
-  const notes = useAction("vault.list", {});
+  const notes = useAction("vault.list", {}, { every: 3 * FOLLOW_DISK });
   const [filter, setFilter] = useState("");
   const [adding, setAdding] = useState(false);
   return (
@@ -38,7 +39,9 @@ export function Notes({ open }: { open: string }) {
                 <li key={path}>
                   <a
                     href={href("memory", "notes", path)}
-                    aria-current={[path, `vault/${path}`, titleOf(path)].includes(open) ? "page" : undefined}
+                    aria-current={
+                      [path, `vault/${path}`, titleOf(path)].includes(partsOf(open)[0]) ? "page" : undefined
+                    }
                   >
                     <i className={`dot ${kindOf(path, tags)}`} />
                     <span className="grow">{titleOf(path)}</span>
@@ -55,7 +58,7 @@ export function Notes({ open }: { open: string }) {
           <ArrowLeft size={16} aria-hidden /> All notes
         </a>
         {open ? (
-          <Note key={open} name={open} tab="notes" />
+          <Note key={partsOf(open)[0]} name={open} tab="notes" />
         ) : (
           <Empty icon={FileText}>
             Notes are Markdown files, which Obsidian opens as they are. Choose one to read it, and link them
@@ -71,13 +74,14 @@ export function Notes({ open }: { open: string }) {
 function NewNote({ name, onClose }: { name?: string; onClose: () => void }) {
   async function create({ note = "", text }: Values) {
     const made = await act("vault.create", { note, text });
-    if (!made) return;
+    if (!made) return false;
     onClose();
     go("memory", "notes", made.path);
+    return true;
   }
   return (
     <Dialog title="New note" onClose={onClose}>
-      <Form onSubmit={create}>
+      <Form draft={`new note ${name ?? ""}`} onSubmit={create}>
         <Field label="Title">
           <input name="note" required defaultValue={name} placeholder="Pricing, or people/Landlord" />
         </Field>
@@ -92,82 +96,44 @@ function NewNote({ name, onClose }: { name?: string; onClose: () => void }) {
   );
 }
 
-/** The fewest whole lines that say what changed and where, so that edits elsewhere in the note stay. */
-function patch(before: string, after: string) {
-  const [was, now] = [before.split(/(?<=\n)/), after.split(/(?<=\n)/)];
-  const most = Math.min(was.length, now.length);
-  let [head, tail] = [0, 0];
-  while (head < most && was[head] === now[head]) head++;
-  while (head + tail < most && was.at(-1 - tail) === now.at(-1 - tail)) tail++;
-  const middle = (lines: string[]) => lines.slice(head, lines.length - tail).join("");
-  while (head + tail && (!middle(was) || before.indexOf(middle(was)) !== before.lastIndexOf(middle(was))))
-    [head, tail] = [Math.max(0, head - 1), Math.max(0, tail - 1)];
-  return { old: middle(was), new: middle(now) };
-}
-
-/** What was typed outlives a slip, such as Escape, until it is saved or cancelled. */
-const drafts = new Map<string, { before: string; after: string }>();
-const draftOf = (path: string) => `${profile.get()} ${path}`;
-
-function Editor({ path, text, onDone }: { path: string; text: string; onDone: () => void }) {
-  const [draft] = useState(drafts.get(draftOf(path)));
-  const [before] = useState(draft?.before ?? text.replace(/\r\n?/g, "\n"));
-  async function save({ after = "" }: Values) {
-    if (after === before) return onDone();
-    const saved = await (before
-      ? act("vault.edit", { note: path, ...patch(before, after) })
-      : act("vault.append", { note: path, text: after }));
-    if (!saved) return;
-    toast(["Saved.", ...saved.remarks].join(" "));
-    onDone();
-  }
-  return (
-    <Form onSubmit={save}>
-      <textarea
-        name="after"
-        aria-label="The note's text"
-        className="code"
-        rows={16}
-        defaultValue={draft?.after ?? before}
-        onChange={(event) => drafts.set(draftOf(path), { before, after: event.target.value })}
-        // biome-ignore lint/a11y/noAutofocus: it takes the place of the button that was pressed.
-        autoFocus
-      />
-      <div className="row">
-        <Button type="submit" kind="primary">
-          Save
-        </Button>
-        <Button onClick={onDone}>Cancel</Button>
-      </div>
-    </Form>
-  );
+/** A note's name, and what follows `#`. A file's own name may hold one too. */
+export function partsOf(name: string) {
+  const [, note = name, part = ""] = /^(.+?\.md)(?:#(.*))?$/i.exec(name) ?? /^(.+?)#(.*)$/.exec(name) ?? [];
+  return [note, part] as const;
 }
 
 export function Note({ name, tab }: { name: string; tab: string }) {
-  const note = useAction("vault.read", { note: name.replace(/(.)#[^/]*(?<!\.md)$/, "$1") });
+  const [wanted, part] = partsOf(name);
+  const note = useAction("vault.read", { note: wanted }, { every: FOLLOW_DISK });
   const about = note.data ? { note: note.data.path } : null;
   const links = useAction("vault.links", about).data;
-  const history = useAction("vault.history", about).data ?? [];
-  const [writing, setWriting] = useState(false);
-  const draft = draftOf(note.data?.path ?? "");
-  useEffect(() => setWriting((was) => was || drafts.has(draft)), [draft]);
-  const stop = () => {
-    drafts.delete(draft);
-    setWriting(false);
+  const history = useAction("vault.history", about);
+  const [adding, setAdding] = useState(false);
+  const path = note.data?.path ?? wanted;
+  const editing = useEdit(`note ${path}`);
+  async function save(edit: { base: string; text: string }) {
+    const { change, remarks } = await call("vault.save", { note: path, ...edit });
+    toast([`${change} ${path}.`, ...remarks].join(" "));
     note.reload();
-  };
-  if (!note.data && note.error)
+  }
+  if (note.missing && !editing.edit)
     return (
       <div className="stack">
         <p className="notice">{note.error}</p>
-        <div>{/^No note/.test(note.error) && <Button onClick={() => setWriting(true)}>Write it</Button>}</div>
-        {writing && <NewNote name={name} onClose={stop} />}
+        <div>
+          <Button onClick={() => setAdding(true)}>Write it</Button>
+        </div>
+        {adding && <NewNote name={wanted} onClose={() => setAdding(false)} />}
       </div>
     );
-  if (!note.data) return <div className="loading" />;
-  const { path, text, source } = note.data;
-  const [front = "", properties] = /^---\r?\n([\s\S]*?)\r?\n---\r?\n/.exec(text) ?? [];
-  const related = { "Links to": links?.links ?? [], "Linked from": links?.backlinks ?? [] };
+  if (!note.data && !editing.edit)
+    return note.error ? <Namesakes name={wanted} tab={tab} query={note} /> : <div className="loading" />;
+  const { text = "", source, guess } = note.data ?? {};
+  const { properties, body } = split(text);
+  const related = {
+    "Links to": links?.links.filter((link) => /\.md$/i.test(link)) ?? [],
+    "Linked from": links?.backlinks ?? [],
+  };
   return (
     <article className="stack loose" aria-label={titleOf(path)}>
       <div className="row">
@@ -176,19 +142,20 @@ export function Note({ name, tab }: { name: string; tab: string }) {
           <p className="muted small">{path}</p>
         </div>
         {source === "outside" && <Badge>outside</Badge>}
-        <WhyButton text={titleOf(path)} />
-        {!writing && !path.startsWith("@") && (
-          <Button icon={Pencil} onClick={() => setWriting(true)}>
+        <WhyButton text={path} />
+        {!editing.edit && !path.startsWith("@") && (
+          <Button icon={Pencil} onClick={() => editing.begin(text)}>
             Edit
           </Button>
         )}
       </div>
-      {note.data.guess && <p className="notice small">{note.data.guess}</p>}
-      {properties && !writing && <pre className="muted">{properties}</pre>}
-      {writing ? (
-        <Editor path={path} text={text} onDone={stop} />
+      <Failed query={note} />
+      {guess && <p className="notice small">{guess}</p>}
+      {properties && !editing.edit && <pre className="muted">{properties}</pre>}
+      {editing.edit ? (
+        <TextEditor label="The note's text" editing={editing} save={save} />
       ) : (
-        <Markdown text={text.slice(front.length)} />
+        <NoteText path={path} text={body} tab={tab} part={part} />
       )}
       {Object.entries(related)
         .filter(([, paths]) => paths.length)
@@ -208,8 +175,27 @@ export function Note({ name, tab }: { name: string; tab: string }) {
         ))}
       <details>
         <summary className="muted">History</summary>
-        <Changes changes={history} undo="vault.undo" />
+        <Loaded query={history}>{(changes) => <Changes changes={changes} undo="vault.undo" />}</Loaded>
       </details>
     </article>
+  );
+}
+
+/** A link from outside the vault, as in a chat, may name several notes. */
+function Namesakes({ name, tab, query }: { name: string; tab: string; query: Query<unknown> }) {
+  const paths = useAction("vault.list", {}).data?.map(({ path }) => path);
+  const same = paths?.filter((path) => titleOf(path).toLowerCase() === titleOf(name).toLowerCase()) ?? [];
+  if (same.length < 2) return <Failed query={query} />;
+  return (
+    <>
+      <p>Several notes have this name.</p>
+      <List items={same}>
+        {(path) => (
+          <li key={path}>
+            <a href={href("memory", tab, path)}>{path}</a>
+          </li>
+        )}
+      </List>
+    </>
   );
 }

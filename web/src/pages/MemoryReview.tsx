@@ -1,6 +1,6 @@
 import { Undo2 } from "lucide-react";
 import { useState } from "react";
-import { act, type Row, useAction } from "../api";
+import { act, type Name, type Row, useAction } from "../api";
 import { compact, when } from "../format";
 import { Badge, Button, Diff, List, Loaded, Meter, Panel } from "../ui/kit";
 
@@ -92,6 +92,7 @@ export function Learned() {
           {(all) => (
             <List
               items={all.filter((item) => item.state !== "waits")}
+              filter={{ label: "Filter what was learned", text: ({ what, layer }) => `${what} ${layer}` }}
               empty="Nothing new. Whatever Hestia learns is listed here with its source, and you can take it back."
             >
               {row}
@@ -123,12 +124,17 @@ export function Audit() {
               empty="All is well: nothing is stale, doubled, contradicted or broken."
             >
               {(problem, at) => (
-                <li key={at}>
+                <li key={at + problem.text} className="entry">
                   <div className="grow">
                     <p>{problem.text}</p>
-                    {problem.command && <code>{problem.command}</code>}
+                    {!problem.fixes.length && problem.command && <code>{problem.command}</code>}
                   </div>
                   <Badge>{problem.kind}</Badge>
+                  {problem.fixes.map(({ label, action, arguments: given }) => (
+                    <Button key={label} onClick={() => act(action as Name, given).then(audit.reload)}>
+                      {label}
+                    </Button>
+                  ))}
                 </li>
               )}
             </List>

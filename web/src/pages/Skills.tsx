@@ -1,28 +1,22 @@
-import { Pin, PinOff, Plus, ShieldCheck, Trash2 } from "lucide-react";
+import { Pin, Plus } from "lucide-react";
 import { useState } from "react";
-import { act, type Result, type Row, useAction } from "../api";
-import { compact, plural, when } from "../format";
+import { act, derived, type Query, type Result, type Row, useAction } from "../api";
+import { when } from "../format";
 import type { PageProps } from "../pages";
-import { go, href } from "../store";
-import {
-  Badge,
-  Button,
-  Dialog,
-  Empty,
-  Field,
-  Form,
-  List,
-  Loaded,
-  Page,
-  Panel,
-  Tabs,
-  type Values,
-} from "../ui/kit";
+import { href } from "../store";
+import { confirmed } from "../ui/confirm";
+import { Badge, Button, Dialog, Field, Form, Page, Panel, Rows, Tabs, type Values } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
+import { byRun, Requests } from "../ui/Request";
+import { Detail, nameOf, record } from "./SkillDetail";
+import { Hub } from "./SkillsHub";
+
+type Skills = Query<Row<"skills.list">[]>;
 
 const TABS = { yours: "Your skills", hub: "Hub", curator: "Curator" };
 
 export default function Skills({ path: [tab = "yours", open] }: PageProps) {
+  const skills = useAction("skills.list", {}, { every: 3000 });
   const [adding, setAdding] = useState(false);
   const add = (
     <Button kind="primary" icon={Plus} onClick={() => setAdding(true)}>
@@ -32,96 +26,89 @@ export default function Skills({ path: [tab = "yours", open] }: PageProps) {
   return (
     <Page title="Skills" lead="Procedures that load when they are needed." actions={add}>
       <Tabs page="skills" tabs={TABS} current={tab} />
-      {tab === "hub" ? <Hub /> : tab === "curator" ? <Curator /> : <Yours />}
-      {open && <Detail key={open} name={open} />}
+      {tab === "hub" ? <Hub /> : tab === "curator" ? <Curator skills={skills} /> : <Yours skills={skills} />}
+      {open && (
+        <Detail
+          key={open}
+          name={open}
+          skill={skills.data?.find((one) => [nameOf(one), one.folder].includes(open))}
+        />
+      )}
       {adding && (
         <Dialog title="New skill" onClose={() => setAdding(false)}>
-          <Editor onSaved={() => setAdding(false)} />
+          <NewSkill onSaved={() => setAdding(false)} />
         </Dialog>
       )}
     </Page>
   );
 }
 
-function record(skill: Row<"skills.list">) {
-  const saved = skill.turns && skill.turns_without ? `, against ${skill.turns_without} without it` : "";
-  const cost = skill.turns ? ` · ${compact(skill.tokens)} tokens and ${skill.turns} turns each${saved}` : "";
-  return skill.uses
-    ? `${plural(skill.uses, "use")}${skill.corrected ? `, ${skill.corrected} corrected` : ""}${cost}`
-    : "Not used yet";
-}
-
-function Yours() {
-  const skills = useAction("skills.list", {});
-  const [filter, setFilter] = useState("");
+/** The changes to skills that wait for the owner's word. */
+function Staged() {
+  const learned = useAction("learned.list", { days: 1, limit: 1 }).data;
+  const requests = useAction("approvals.list", {}).data?.filter(
+    ({ id, action }) =>
+      action === "curator.merge" || learned?.some((item) => item.id === id && item.layer === "skills"),
+  );
+  if (!requests?.length) return null;
   return (
-    <Panel
-      title="Installed"
-      aside={
-        <div>
-          <input
-            type="search"
-            aria-label="Filter the skills"
-            placeholder="Filter"
-            onChange={(event) => setFilter(event.target.value.toLowerCase())}
-          />
-        </div>
-      }
-    >
-      <Loaded query={skills}>
-        {(found) => (
-          <List
-            items={found.filter((skill) =>
-              `${skill.name} ${skill.description}`.toLowerCase().includes(filter),
-            )}
-            empty="No skill matches."
-          >
-            {(skill) => (
-              <li key={skill.path}>
-                <div className="grow">
-                  <a href={href("skills", "yours", skill.name)}>
-                    <strong>{skill.name}</strong>
-                  </a>
-                  <p>{skill.problem ? `${skill.path}: ${skill.problem}` : skill.description}</p>
-                  <p className="muted small">{record(skill)}</p>
-                </div>
-                {skill.pinned && <Pin size={14} aria-label="Pinned" />}
-                <Badge>
-                  {skill.problem
-                    ? "broken"
-                    : ({ agent: "learned", owner: "yours" }[skill.origin as string] ?? skill.origin)}
-                </Badge>
-              </li>
-            )}
-          </List>
-        )}
-      </Loaded>
+    <Panel title="Changes that wait for you">
+      {byRun(requests).map((run) => (
+        <Requests key={run[0]?.id} requests={run} />
+      ))}
     </Panel>
   );
 }
 
-function Editor({ skill, onSaved }: { skill?: Result<"skills.show">; onSaved?: () => void }) {
-  async function save({ name = skill?.name ?? "", description = "", body }: Values) {
-    if (await act(skill ? "skills.edit" : "skills.create", { name, description, body }, "Saved."))
-      onSaved?.();
+function Yours({ skills }: { skills: Skills }) {
+  return (
+    <>
+      <Staged />
+      <Panel title="Installed">
+        <Rows
+          query={skills}
+          filter={{ label: "Filter the skills", text: ({ name, description }) => `${name} ${description}` }}
+          empty="There are no skills."
+        >
+          {(skill) => (
+            <li key={skill.path}>
+              <div className="grow">
+                <a href={href("skills", "yours", nameOf(skill))}>
+                  <strong>{skill.name}</strong>
+                </a>
+                <p>{skill.problem ? `${skill.path}: ${skill.problem}` : skill.description}</p>
+                <p className="muted small">{record(skill)}</p>
+              </div>
+              {skill.pinned && <Pin size={14} aria-label="Pinned" />}
+              <Badge>
+                {skill.problem
+                  ? "broken"
+                  : ({ agent: "learned", owner: "yours" }[skill.origin as string] ?? skill.origin)}
+              </Badge>
+            </li>
+          )}
+        </Rows>
+      </Panel>
+    </>
+  );
+}
+
+function NewSkill({ onSaved }: { onSaved: () => void }) {
+  async function save({ name = "", description = "", body }: Values) {
+    const made = await act("skills.create", { name, description, body }, "Saved.");
+    if (made) onSaved();
+    return made;
   }
   return (
-    <Form onSubmit={save}>
-      {!skill && (
-        <Field label="Name">
-          <input name="name" required placeholder="kiln-log" autoComplete="off" />
-        </Field>
-      )}
+    <Form draft="new skill" onSubmit={save}>
+      <Field label="Name">
+        <input name="name" required placeholder="kiln-log" autoComplete="off" />
+      </Field>
       <Field label="What it does, and when to use it">
-        <textarea name="description" required rows={2} defaultValue={skill?.description} />
+        <textarea name="description" required rows={2} />
       </Field>
       <Field label="Instructions">
-        <textarea
-          name="body"
-          required
-          rows={skill ? 18 : 8}
-          defaultValue={skill?.text.replace(/^\s*---.*?\n---\s*/s, "")}
-        />
+        <textarea name="body" required rows={8} />
       </Field>
       <div>
         <Button type="submit" kind="primary">
@@ -132,128 +119,16 @@ function Editor({ skill, onSaved }: { skill?: Result<"skills.show">; onSaved?: (
   );
 }
 
-function Detail({ name }: { name: string }) {
-  const query = useAction("skills.show", { name });
-  const close = () => go("skills", "yours");
-  const remove = async () =>
-    confirm(`Archive ${name}? The curator's page can bring it back.`) &&
-    (await act("skills.remove", { name, yes: true }, "Archived.")) &&
-    close();
-  return (
-    <Dialog side title={name} onClose={close}>
-      <Loaded query={query}>
-        {(skill) => (
-          <>
-            <p className="muted small">
-              {record(skill)}
-              {skill.files.length > 0 && ` · ${skill.files.join(", ")}`}
-            </p>
-            {skill.outside && (
-              <p className="notice warn">It counts as outside text, so loading it marks a conversation.</p>
-            )}
-            <Editor skill={skill} />
-            <div className="row wrap">
-              <Button
-                icon={skill.pinned ? PinOff : Pin}
-                onClick={() => act("skills.pin", { name, no: skill.pinned })}
-              >
-                {skill.pinned ? "Unpin" : "Pin"}
-              </Button>
-              {skill.outside && (
-                <Button icon={ShieldCheck} onClick={() => act("skills.trust", { name })}>
-                  I have read it and trust it
-                </Button>
-              )}
-              {skill.origin !== "built-in" && (
-                <Button kind="danger" icon={Trash2} onClick={remove}>
-                  Remove
-                </Button>
-              )}
-            </div>
-          </>
-        )}
-      </Loaded>
-    </Dialog>
-  );
-}
-
-function Hub() {
-  const [found, setFound] = useState<Result<"skills.search">>();
-  const [source, review] = useState("");
-  const [busy, setBusy] = useState(false);
-  async function search({ words = "" }: Values) {
-    if (/[/\\]/.test(words)) return review(words.trim());
-    setBusy(true);
-    setFound(await act("skills.search", { words }).finally(() => setBusy(false)));
+function Curator({ skills }: { skills: Skills }) {
+  const query = useAction("curator.status", {});
+  const status = query.data;
+  const reports = useAction("curator.report", { limit: 10 });
+  async function restore({ id, name }: Result<"curator.status">["archive"][number]) {
+    const free = skills.data?.every((one) => one.name !== name || one.origin === "built-in");
+    const text = `You have a skill named ${name}. It goes to the archive, and this one takes its place.`;
+    if (free || (await confirmed({ title: `Replace ${name}?`, text, button: "Replace it" })))
+      await act("curator.restore", { what: id }, (lines) => lines.join("\n"));
   }
-  return (
-    <Panel title="Other people’s skills">
-      <Form className="quick" onSubmit={search}>
-        <input
-          name="words"
-          required
-          aria-label="Words or a source"
-          placeholder="Words to search for, or a repository, address or folder"
-        />
-        <Button type="submit" disabled={busy}>
-          {busy ? "Searching…" : "Find"}
-        </Button>
-      </Form>
-      {found?.notes.map((note) => (
-        <p key={note} className="notice small">
-          {note}
-        </p>
-      ))}
-      <List
-        items={found?.skills ?? []}
-        empty={
-          found ? "Nothing matches." : "You see what a skill holds and asks to run before it is installed."
-        }
-      >
-        {(skill) => (
-          <li key={skill.source + skill.name}>
-            <div className="grow">
-              <strong>{skill.name}</strong>
-              <p>{skill.description}</p>
-              <p className="muted small">{skill.source}</p>
-            </div>
-            {/[/\\]/.test(skill.source) && <Button onClick={() => review(skill.source)}>Review</Button>}
-          </li>
-        )}
-      </List>
-      {source && <Review source={source} onClose={() => review("")} />}
-    </Panel>
-  );
-}
-
-function Review({ source, onClose }: { source: string; onClose: () => void }) {
-  const query = useAction("skills.inspect", { source }, { live: false });
-  const install = async (expect: string) =>
-    (await act("skills.install", { source, yes: true, expect }, "Installed.")) && onClose();
-  return (
-    <Dialog title="Before you install" onClose={onClose}>
-      {!query.data && !query.error && <p className="muted">Fetching {source}…</p>}
-      <Loaded query={query}>
-        {({ text, code }) => (
-          <>
-            <pre>{text}</pre>
-            {code && (
-              <div>
-                <Button kind="primary" onClick={() => install(code)}>
-                  Install just this
-                </Button>
-              </div>
-            )}
-          </>
-        )}
-      </Loaded>
-    </Dialog>
-  );
-}
-
-function Curator() {
-  const status = useAction("curator.status", {}).data;
-  const reports = useAction("curator.report", { limit: 10 }).data ?? [];
   const [trial, setTrial] = useState<Result<"curator.run">>();
   const buttons = (
     <div className="row">
@@ -280,15 +155,17 @@ function Curator() {
             {trial.findings.map((finding) => finding.text).join("\n") || "It would change nothing."}
           </p>
         )}
-        {reports.length ? (
-          reports.map((report) => <Markdown key={report} text={report} />)
-        ) : (
-          <Empty>It has not run yet.</Empty>
-        )}
+        <Rows query={reports} empty="It has not run yet.">
+          {(report, at) => (
+            <li key={at}>
+              <Markdown text={report} />
+            </li>
+          )}
+        </Rows>
       </Panel>
       <Panel title="Archive">
-        <List
-          items={status?.archive ?? []}
+        <Rows
+          query={derived(query, ({ archive }) => archive)}
           empty="What is archived can be brought back from here, byte for byte."
         >
           {(kept) => (
@@ -299,12 +176,10 @@ function Curator() {
                   {kept.why}, {when(kept.time)}
                 </p>
               </div>
-              <Button onClick={() => act("curator.restore", { what: String(kept.id) }, "Restored.")}>
-                Restore
-              </Button>
+              <Button onClick={() => restore(kept)}>Restore</Button>
             </li>
           )}
-        </List>
+        </Rows>
       </Panel>
     </div>
   );

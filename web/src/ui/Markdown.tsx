@@ -1,34 +1,63 @@
-import { Lexer, type MarkedToken, type Token } from "marked";
+import { Marked, type MarkedToken, type Token } from "marked";
 import { createElement, Fragment, memo, type ReactNode } from "react";
 import { href } from "../store";
 
-const ENTITIES: Record<string, string> = {
-  amp: "&",
-  lt: "<",
-  gt: ">",
-  quot: '"',
-  "#39": "'",
-  nbsp: "\u00a0",
-};
+/** Draws a link to a note or a file. `embed` is for one that begins with `!`. */
+export type Linker = (link: string, label: ReactNode, embed: boolean) => ReactNode;
 
-function words(text: string): ReactNode {
-  const plain = text.replace(/&(amp|lt|gt|quot|#39|nbsp);/g, (_, name) => ENTITIES[name] ?? "");
-  return plain.split(/\[\[([^[\]\n]+)\]\]/).map((part, at) =>
-    at % 2 ? (
-      <a key={at} href={href("memory", "notes", part.split("|")[0] ?? "")}>
-        {part.split("|").at(-1)}
-      </a>
-    ) : (
-      part
-    ),
+type Obsidian =
+  | { type: "wiki"; raw: string; inner: string }
+  | { type: "block"; raw: string; inner: string }
+  | { type: "mark"; raw: string; inner: string };
+
+const inline = (name: Obsidian["type"], opens: RegExp, whole: RegExp) => ({
+  name,
+  level: "inline" as const,
+  start: (text: string) => opens.exec(text)?.index,
+  tokenizer(text: string) {
+    const found = whole.exec(text);
+    return found ? { type: name, raw: found[0], inner: found[1] } : undefined;
+  },
+});
+const WIKI = inline("wiki", /!?\[\[/, /^!?\[\[([^[\]\n]+)\]\]/);
+const OF_NOTES = [
+  inline("block", / \^[\w-]+$/m, /^ \^([\w-]+)(?=\n|$)/),
+  inline("mark", /==\S/, /^==(\S[^=\n]*)==/),
+];
+const reader = (...extensions: (typeof WIKI)[]) => new Marked({ gfm: true, breaks: true, extensions });
+const [REPLIES, NOTES] = [reader(WIKI), reader(WIKI, ...OF_NOTES)];
+
+/** Only the entity itself is given to the parser, so no markup reaches it. */
+const words = (text: string) =>
+  text.replace(/&#?\w{1,32};/g, (entity) =>
+    (new DOMParser().parseFromString(`.${entity}`, "text/html").body.textContent ?? "").slice(1),
   );
+
+function unescaped(address: string) {
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    return address;
+  }
 }
 
-const all = (tokens: Token[] = []) =>
-  tokens.map((token, at) => <Fragment key={at}>{one(token as MarkedToken)}</Fragment>);
+function draw(tokens: Token[] = [], linker?: Linker): ReactNode {
+  return tokens.map((token, at) => <Fragment key={at}>{one(token as MarkedToken, linker)}</Fragment>);
+}
 
-function one(token: MarkedToken): ReactNode {
+function one(token: MarkedToken | Obsidian, linker?: Linker): ReactNode {
+  const all = (tokens?: Token[]) => draw(tokens, linker);
   switch (token.type) {
+    case "wiki": {
+      const [link = "", ...shown] = token.inner.split(/\\?\|/);
+      const label = shown.join("|") || link.split("#").filter(Boolean).join(" › ");
+      if (linker) return linker(link, label, token.raw.startsWith("!"));
+      return <a href={href("memory", "notes", link)}>{label}</a>;
+    }
+    case "block":
+      return <span data-block={token.inner} />;
+    case "mark":
+      return <mark>{words(token.inner)}</mark>;
     case "space":
     case "def":
       return null;
@@ -78,6 +107,12 @@ function one(token: MarkedToken): ReactNode {
     case "link":
     case "image": {
       const text = token.type === "image" ? `Image: ${token.text || token.href}` : all(token.tokens);
+      if (linker && !/^([a-z][\w+.-]*:|\/\/)/i.test(token.href))
+        return linker(
+          unescaped(token.href),
+          token.type === "image" ? token.text : text,
+          token.type === "image",
+        );
       if (!/^(https?:\/\/|mailto:)/i.test(token.href)) return text;
       return (
         <a href={token.href} title={token.href} target="_blank" rel="noreferrer">
@@ -92,11 +127,11 @@ function one(token: MarkedToken): ReactNode {
   }
 }
 
-/** Made of elements and never of HTML, so markup in the text stays text. An image is only a link. */
-export const Markdown = memo(({ text }: { text: string }) => {
+/** Made of elements and never of HTML, so markup in the text stays text. A remote image is only a link. */
+export const Markdown = memo(({ text, linker }: { text: string; linker?: Linker }) => {
   try {
     if (text.length < 200_000)
-      return <div className="markdown">{all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>;
+      return <div className="markdown">{draw((linker ? NOTES : REPLIES).lexer(text), linker)}</div>;
   } catch {
     // It is nested too deeply to be read as Markdown.
   }

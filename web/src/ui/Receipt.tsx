@@ -12,18 +12,26 @@ interface Props {
 
 const STATES = { undone: "undone", final: "no undo", dropped: "left the trash" };
 
-function outcomeOf({ undone = [], left = {} }: Result<"undo">) {
+interface Outcome {
+  text: string;
+  whole?: boolean;
+  canForce?: boolean;
+}
+
+function outcomeOf({ undone = [], left = {}, can_force: canForce }: Result<"undo">): Outcome {
   const stays = Object.entries(left).map(([what, why]) => `Not undone: ${what}: ${why}`);
   const lines = [...undone.map((text) => `Undid: ${text}`), ...stays];
-  return { text: lines.join("\n") || "Everything is already as it was.", whole: !stays.length };
+  return { text: lines.join("\n") || "Everything is already as it was.", whole: !stays.length, canForce };
 }
 
 /** A change that was really made, and the way back. */
-export function Receipt({ change: { id, text, state }, as, children }: Props) {
-  const [outcome, setOutcome] = useState<{ text: string; whole: boolean }>();
+export function Receipt({ change, as, children }: Props) {
+  const { id, text } = change;
+  const [outcome, setOutcome] = useState<Outcome>();
+  const state = outcome?.whole ? "undone" : change.state;
   const undo = (force: boolean) =>
     call("undo", { id, force }, as)
-      .then(outcomeOf, (error: Error) => ({ text: error.message, whole: false }))
+      .then(outcomeOf, (error: Error) => ({ text: error.message }))
       .then(setOutcome);
   return (
     <article className={`receipt ${state}`} aria-label={`Change c${id}`}>
@@ -46,7 +54,7 @@ export function Receipt({ change: { id, text, state }, as, children }: Props) {
           {outcome.text}
         </p>
       )}
-      {state === "standing" && outcome?.text.includes("--force") && (
+      {state === "standing" && outcome?.canForce && (
         <div>
           <Button onClick={() => undo(true)}>Replace my later edits too</Button>
         </div>

@@ -1,8 +1,10 @@
 import { Check, X } from "lucide-react";
+import { useLayoutEffect } from "react";
 import { act, type Row } from "../api";
 import { when } from "../format";
-import { profile } from "../store";
+import { href, profile } from "../store";
 import { Badge, Button, Diff, Quick } from "./kit";
+import { steady } from "./steady";
 import { toast } from "./toasts";
 
 type Waiting = Row<"approvals.list">;
@@ -36,6 +38,9 @@ async function decide(requests: Waiting[], decision: Decision, { as, here }: Pla
 /** What waits for the owner in one run, to be answered in place: all at once, or each by itself. */
 export function Requests({ requests, as = profile.get(), here }: Place & { requests: Waiting[] }) {
   const calls = requests.filter(({ kind }) => kind !== "question");
+  const ids = requests.map(({ id }) => id).join();
+  // One that comes or goes moves the others.
+  useLayoutEffect(() => void (ids && steady()), [ids]);
   return (
     <>
       {requests.map((request) => (
@@ -62,23 +67,26 @@ function Request({ request, ...place }: Place & { request: Waiting }) {
     return answered;
   };
   const answer = (text: string) => act("approvals.answer", { id, text }, "Answered.", as).then(goOn);
-  const choices =
-    kind === "question" ? [...request.reason.matchAll(/^\d\. (.+)$/gm)].map((found) => found[1] ?? "") : [];
   return (
     <article className="request stack" aria-label={`Request ${id}`}>
       <div className="row">
         <Badge>{kind === "staged" ? "change" : kind}</Badge>
-        <span className="muted small">{when(request.created)}</span>
+        <span className="muted small grow">{when(request.created)}</span>
+        {!here && !session.startsWith("proposals-") && (
+          <a className="small" href={href("chat", as || "default", session)}>
+            Open its conversation
+          </a>
+        )}
       </div>
-      <p className="lines">{choices.length ? request.reason.replace(/\n\d\. .+/g, "") : request.sentence}</p>
+      <p className="lines">{request.question || request.sentence}</p>
       {kind === "question" ? (
         <div className="row wrap">
-          {choices.map((choice) => (
+          {request.choices.map((choice) => (
             <Button key={choice} onClick={() => answer(choice)}>
               {choice}
             </Button>
           ))}
-          <Quick label="Your answer" button="Answer" onSubmit={answer} />
+          <Quick label="Your answer" button="Answer" draft={`request ${id}`} onSubmit={answer} />
         </div>
       ) : (
         <>

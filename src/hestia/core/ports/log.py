@@ -18,7 +18,9 @@ class Log(Protocol):
     async def get(self, id: str) -> Session:
         """The session with this id, or with an id that begins so."""
 
-    async def recent(self, limit: int, source: str | None = None, spoken: bool = True) -> list[Session]:
+    async def recent(
+        self, limit: int, source: str | None = None, spoken: bool = True, besides: Sequence[str] = ()
+    ) -> list[Session]:
         """Sessions that hold a message, or else those that do not; the last used first."""
 
     async def active(self) -> list[Session]:

@@ -106,6 +106,9 @@ class Notes(Protocol):
     async def lines(self, name: str) -> list[tuple[str, Label]]:
         """Each line with its end, and its own label."""
 
+    async def attachment(self, name: str) -> bytes:
+        """A file that is no note, such as a picture."""
+
     async def guess(self, name: str) -> str:
         """Words that name the note's encoding if that is a guess, or nothing."""
 

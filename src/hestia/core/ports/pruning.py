@@ -17,5 +17,8 @@ class Pruning(Protocol):
 
     async def preview(self, before: datetime, source: str | None) -> Pruned: ...
 
+    async def delete(self, session: str) -> int | None:
+        """Deletes one of any age, and counts its messages. None if it is held, or something waits on it."""
+
     async def prune(self, before: datetime, source: str | None) -> Pruned:
         """Works in many short transactions. If it is cut short, running it again finishes the work."""

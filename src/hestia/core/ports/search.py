@@ -58,6 +58,8 @@ class Hit(Struct, frozen=True):
     name: str = ""
     """The speaker of an imported message."""
     outdated: bool = False
+    seq: int = 0
+    """Of a message, its place in its session."""
 
 
 class SkippedFile(Struct, frozen=True):

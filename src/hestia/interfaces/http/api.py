@@ -21,11 +21,22 @@ from hestia.interfaces.dashboard.events import stream
 from hestia.interfaces.dashboard.openapi import describe
 from hestia.interfaces.http.access import Access, Refusal
 from hestia.interfaces.http.gateway import Messaging
-from hestia.lib.errors import Conflict, Forbidden, HestiaError, ModelError, NotFound, Refused, StorageError
+from hestia.lib.errors import (
+    Conflict,
+    DidYouMean,
+    EditConflict,
+    Forbidden,
+    HestiaError,
+    ModelError,
+    NotFound,
+    Refused,
+    StorageError,
+)
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_CHANNEL_BYTES = 2**20
 MAX_UPLOAD_BYTES = 32 * 2**20
+_WITH_FILES = ("talk.send", "vault.save", "voice.transcribe", "workspace.upload")
 _STATUS = ((NotFound, 404), (Forbidden, 403), (Refused, 400), (Conflict, 409), (ModelError, 502))
 _NO_DATABASE = "Hestia's database is missing or damaged. On its machine, `hestia doctor` gives the way back."
 """No token can be checked then, so it names no path."""
@@ -77,7 +88,7 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
         )
 
     async def run_action(request: Request) -> Response:
-        carries_files = request.path_params["name"] in ("talk.send", "voice.transcribe", "workspace.upload")
+        carries_files = request.path_params["name"] in _WITH_FILES
         arguments = await _arguments(request, MAX_UPLOAD_BYTES if carries_files else MAX_BODY_BYTES)
         if isinstance(arguments, Response):
             return arguments
@@ -90,6 +101,12 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             return _json(await invoke(context, request.path_params["name"], arguments))
         except _Unanswered as needed:
             return _json({"error": str(needed), "form": needed.form}, 400)
+        except DidYouMean as offer:
+            offered = {"question": offer.question, "arguments": offer.arguments}
+            return _json({"error": str(offer), "offer": offered}, 400)
+        except EditConflict as clash:
+            texts = {"theirs": clash.theirs, "mine": clash.mine, "both": clash.both}
+            return _json({"error": str(clash), "conflict": texts}, 409)
         except HestiaError as error:
             return _error(_status(error), str(error))
         except Exception:

@@ -105,8 +105,10 @@ class View:
             match message:
                 case UserMessage(text, images, "owner"):
                     self.echo(text, len(images))
-                case Reply(text, ()):
+                case Reply(text, (), finish=finish):
                     self._add(render(clip(text, 4000), self._width()))
+                    if finish == "stopped":
+                        self.say("Stopped.", "yellow")
 
     def follow_steering(self) -> None:
         """A message typed in mid-turn waits by the prompt, and enters the transcript where it was taken."""

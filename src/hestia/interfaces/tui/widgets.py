@@ -48,10 +48,13 @@ class Dialog(ModalScreen[str | None]):
     """Gives the line typed into `field`, or one of `choices`, which are keyed by their letter; else None."""
 
     BINDINGS: ClassVar[Bindings] = [("escape", "dismiss", "Close")]
+    _drafts: ClassVar[dict[tuple[str, str], str]] = {}
+    """What was typed and not sent, by the dialog's text and field. It is there again when that is opened."""
 
     def __init__(self, text: Text, choices: Mapping[str, str] | None = None, field: str = "") -> None:
         super().__init__()
         self.body, self._choices, self._field = Static(text), choices or {}, field
+        self._place = (text.plain, field)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
@@ -59,7 +62,9 @@ class Dialog(ModalScreen[str | None]):
             # The text has the focus and no button does, so that a second Enter decides nothing.
             yield VerticalScroll(self.body)
             if self._field:
-                yield Input(placeholder=self._field, compact=True)
+                yield Input(
+                    self._drafts.get(self._place, ""), self._field, compact=True, select_on_focus=False
+                )
             if self._choices:
                 with Horizontal():
                     for key, word in self._choices.items():
@@ -76,7 +81,11 @@ class Dialog(ModalScreen[str | None]):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.name)
 
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._drafts[self._place] = event.value
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._drafts.pop(self._place, None)
         self.dismiss(event.value.strip())
 
 

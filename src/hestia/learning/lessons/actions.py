@@ -86,6 +86,16 @@ async def add(
     return _view(await edit.add(context, text, edit.topic_for(project, domain), tier, "you"))
 
 
+@action("lessons.edit", _WRITES, show=lambda lesson: "Saved " + _show([lesson]))
+async def reword(context: Context, lesson: str, text: str) -> LessonView:
+    """Give a lesson other words. LESSON is its id, or words from it."""
+    id = (await _pick(context, lesson)).id
+    for found in await read(context):
+        if found.id == id:
+            return _view(await edit.reword(context, found, text, "you"))
+    raise Refused("That is only a candidate. To make it a lesson now, give its text to `hestia lessons add`.")
+
+
 @action("lessons.remove", _WRITES, show=lambda lesson: "Removed " + _show([lesson]))
 async def remove(context: Context, lesson: str) -> LessonView:
     """Remove a lesson, given its id or words from it. It is not learned again."""

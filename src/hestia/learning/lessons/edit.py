@@ -78,6 +78,24 @@ async def move(
     return moved
 
 
+async def reword(context: Context, lesson: Lesson, text: str, by: str) -> Lesson:
+    """It keeps its place in its file."""
+    new = replace(lesson, id=lesson_id(text := checked(text)), text=text, label=lesson.label | context.label)
+
+    def edit(note: str) -> str:
+        for entry in entries.parse(note):
+            if lesson_id(entry.text) == lesson.id:
+                return entries.replaced(note, entry, text)
+        raise Refused("That lesson has just been changed or removed.")
+
+    notes = context.app.store.notes
+    await revise_note(notes=notes, name=lesson.note, edit=edit, why="replace", by=by, label=new.label)
+    if new.id != lesson.id:
+        await restart(context, lesson.id, refused=True)
+        await restart(context, new.id)
+    return new
+
+
 async def cut(context: Context, lesson: Lesson, why: str, by: str) -> None:
     await revise_note(
         notes=context.app.store.notes,

@@ -89,7 +89,7 @@ async def create(context: Context, note: str, text: str = "") -> Receipt:
             raise Refused(f"{shown(name)} exists already. Read it, then edit it or append to it.")
         return f"{text}\n"
 
-    return await _revise(context=context, asked=note, name=name, write=write, why="create", done="Created")
+    return await revise(context=context, asked=note, name=name, write=write, why="create", done="Created")
 
 
 @action("vault.append", write_effects, show=show_receipt)
@@ -107,7 +107,7 @@ async def append(context: Context, note: str, text: str) -> Receipt:
         head = "".join(lines[:end])
         return head + ("\n" if head[-1:] not in "\n" else "") + f"{text}\n" + "".join(lines[end:])
 
-    return await _revise(context=context, asked=note, name=name, write=write, why="append", done="Added to")
+    return await revise(context=context, asked=note, name=name, write=write, why="append", done="Added to")
 
 
 @action("vault.edit", write_effects, show=show_receipt)
@@ -129,7 +129,7 @@ async def edit(context: Context, note: str, old: str, new: str = "") -> Receipt:
             raise Refused(f"{shown(name)} holds that text {count} times. {remedy}")
         return text.replace(old, new)
 
-    return await _revise(context=context, asked=note, name=name, write=write, why="edit", done="Changed")
+    return await revise(context=context, asked=note, name=name, write=write, why="edit", done="Changed")
 
 
 @action("vault.history", [Effect("recall", "vault")], show=_show_changes)
@@ -171,7 +171,7 @@ def _checked(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0e-\x1f]", "", re.sub(r"\r\n?", "\n", clean(text)))
 
 
-async def _revise(
+async def revise(
     context: Context, asked: str, name: str, write: Callable[[str], str], why: str, done: str
 ) -> Receipt:
     if not name.lower().endswith(".md"):

@@ -31,6 +31,11 @@ def how_to_force(why: str, change: int) -> str:
     return why.replace("--force", f"`undo c{change} --force`")
 
 
+def without_how_to_force(why: str) -> str:
+    """For an interface that has a button for it."""
+    return re.sub(r" ?`undo c\d+ --force`[^.]*\.", "", why)
+
+
 class Replay:
     def __init__(self, recorder: Recorder, force: bool, allowed: Callable[[str], bool]) -> None:
         self.left: dict[str, str] = {}

@@ -14,7 +14,7 @@ from hestia.core.skills import BUILT_IN, Skill, SkillRecord
 from hestia.lib.errors import DidYouMean, NotFound, Refused
 from hestia.lib.text import File
 from hestia.skills.attached import skills_in_use
-from hestia.skills.library import find_skill
+from hestia.skills.library import any_skill
 from hestia.skills.registry.catalog import source_named
 from hestia.skills.registry.fetch import Offer, digest, digests, fetch
 from hestia.skills.registry.review import Review, differences, review, show_review
@@ -57,6 +57,12 @@ async def install(
     expect: Expect = "",
 ) -> Installed:
     """Install from OWNER/REPOSITORY[/PATH], an address, a folder or an archive, or by a name that search gave."""
+    steps, notes = await _steps(context, source, skill)
+    done = Installed([], notes, full)
+    return await _apply(app=context.app, verb="Install", steps=steps, done=done, yes=yes, expect=expect)
+
+
+async def _steps(context: Context, source: str, skill: tuple[str, ...]) -> tuple[list[_Step], list[str]]:
     app = context.app
     context.mark(OUTSIDE)
     offers, notes = await asyncio.to_thread(fetch, await source_named(context, source))
@@ -79,24 +85,27 @@ async def install(
             raise Refused(f"You have a skill or a folder named {name} already. Remove it first.")
         else:
             notes.append(f"{name} was left out: you have a skill or a folder of that name.")
-    return await _apply(
-        app=app, verb="Install", steps=steps, done=Installed([], notes, full), yes=yes, expect=expect
-    )
+    return steps, notes
 
 
 class Inspected(Struct, frozen=True):
     text: str
     code: str
     """What to pass as `expect`. Empty if there is nothing to install."""
+    skills: list[str] = []
 
 
 @action("skills.inspect", [READ], callers=("api",))
-async def inspect(context: Context, source: str) -> Inspected:
+async def inspect(context: Context, source: str, *, skill: tuple[str, ...] = ()) -> Inspected:
     """Show what an install would bring, and what it asks to run."""
+    steps, notes = await _steps(context, source, skill)
+    done = Installed([], notes)
     try:
-        return Inspected(_show(await install(context, source)), "")
+        await _apply(app=context.app, verb="Install", steps=steps, done=done, yes=False, expect="")
     except DidYouMean as review:
-        return Inspected(str(review).rpartition("\n\n")[0], str(review.arguments["expect"]))
+        names = [step.record.name for step in steps]
+        return Inspected(str(review).rpartition("\n\n")[0], str(review.arguments["expect"]), names)
+    return Inspected(_show(done), "")
 
 
 @action("skills.update", [CONTROL], show=_show)
@@ -113,7 +122,7 @@ async def update(
     app, notes, steps = context.app, list[str](), []
     context.mark(OUTSIDE)
     records, groups = await app.store.skills.records(), dict[Source, list[tuple[Skill, Source]]]()
-    for skill in [await _any_skill(app, name)] if name else await app.store.skills.all():
+    for skill in [await any_skill(app, name)] if name else await app.store.skills.all():
         if skill.folder != BUILT_IN and skill.name in records and records[skill.name].origin == "installed":
             try:
                 source = source_of(records[skill.name].source, context.folder)
@@ -194,12 +203,6 @@ async def _apply(
     return replace(done, notes=[*done.notes, *([said] if steps else [])])
 
 
-async def _any_skill(app: App, name: str) -> Skill:
-    """A broken one too."""
-    named = [skill for skill in await app.store.skills.all() if skill.name == slug(name)]
-    return min(named, key=lambda skill: bool(skill.problem)) if named else await find_skill(app, name)
-
-
 class Removed(Struct, frozen=True):
     name: str
     undo: str
@@ -211,12 +214,11 @@ async def remove(
 ) -> Removed:
     """Move a skill to the archive."""
     app = context.app
-    skill = await _any_skill(app, name)
+    skill = await any_skill(app, name)
     if skill.folder == BUILT_IN:
         raise Refused(f"{skill.name} comes with Hestia. `skills edit` puts one of your own in its place.")
     if not yes and (user := (await skills_in_use(app)).get(skill.name)):
-        raise DidYouMean(
-            f"{skill.name} is named by {user}. --yes removes it anyway.", {"yes": True}, "Remove it?"
-        )
+        hint = "" if context.at_screen else " --yes removes it anyway."
+        raise DidYouMean(f"{skill.name} is named by {user}.{hint}", {"yes": True}, "Remove it?")
     await app.store.archive.put_away(skill.folder, skill.name, "removed by you")
     return Removed(skill.name, f"{app.home.command} curator restore {skill.name}")

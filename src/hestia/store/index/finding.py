@@ -150,6 +150,7 @@ class Finder:
                 time=moment(time),
                 session=session,
                 ref=ref,
+                seq=seq,
                 label=label,
                 role=item.role,
                 name=item.speaker,
