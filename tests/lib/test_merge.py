@@ -25,7 +25,13 @@ def test_edits_of_different_lines_are_joined(base, mine, theirs, expected):
 @pytest.mark.parametrize(
     ("base", "mine", "theirs", "with_mine", "both"),
     [
-        ("t\n-\nDue: 900", "t\n-\nDue: 950", "T\n-\nDue: 9000", "T\n-\nDue: 950", "T\n-\nDue: 9000\nDue: 950"),
+        (
+            "t\n-\nDue: 900",
+            "t\n-\nDue: 950",
+            "T\n-\nDue: 9000",
+            "T\n-\nDue: 950",
+            "T\n-\nDue: 9000\nDue: 950",
+        ),
         ("a\n", "a\nmine\n", "a\ntheirs\n", "a\nmine\n", "a\ntheirs\nmine\n"),
         ("a\n", "b\n", "", "b\n", "b\n"),
     ],

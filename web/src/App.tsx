@@ -26,7 +26,7 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
   const [current, online] = [profile.use(), connected.use()];
   const [palette, setPalette] = useState(false);
   const team = useAction("kanban.activity", {}, { as: "" }).data;
-  const waiting = useAction("approvals.count", {}, { as: "" }).data ?? 0;
+  const waiting = useAction("talk.waiting", {}, { as: "" }).data ?? 0;
   const sample = useAction("config.get", { key: "sample" }, { live: false, as: "" }).data === true;
   const main = useRef<HTMLElement>(null);
 

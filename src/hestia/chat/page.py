@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hestia.agent.toolbox import unwrapped
 from hestia.agent.transcript import standing
-from hestia.app.actions import Caller, Context, about, action
+from hestia.app.actions import App, Caller, Context, about, action
 from hestia.chat.remarks import remark_in
 from hestia.core.changes import State
 from hestia.core.events import Event, Typed
@@ -70,14 +70,25 @@ class Chat(Struct, frozen=True):
     updated: datetime
 
 
+def _reached(app: App) -> list[str]:
+    return app.profiles.names() if app.home.profile == "default" else [app.home.profile]
+
+
 @action("talk.list", [READ], callers=API)
 async def list_chats(context: Context, *, limit: Annotated[int, about("How many.", ge=1)] = 50) -> list[Chat]:
     """List the conversations of every profile that this one reaches, the latest first."""
     app, found = context.app, []
-    for name in app.profiles.names() if app.home.profile == "default" else [app.home.profile]:
+    for name in _reached(app):
         for one in await app.profiles.app(name).store.log.recent(limit, besides=("cron", "card")):
             found.append(Chat(name, one.id, one.title, local(one.updated, app.config.zone)))
     return sorted(found, key=lambda chat: chat.updated, reverse=True)[:limit]
+
+
+@action("talk.waiting", [READ], callers=API)
+async def count_waiting(context: Context) -> int:
+    """Count what waits, in every profile that this one reaches."""
+    app = context.app
+    return len({ask.id for name in _reached(app) for ask in await app.profiles.app(name).store.approvals.waiting()})
 
 
 @action("talk.images", [READ], callers=API)

@@ -13,8 +13,8 @@ from hestia.lib.text import clip
 
 _REMARK = "remark"
 _MOST_CHARS = 20_000
-UNRECORDED = ("forget", "secrets", "token", "webhook", "worker", "egress")
-"""The commands whose output may hold a secret, or words that have just been erased."""
+UNRECORDED = ("forget", "egress")
+"""The commands whose output may hold words that have just been erased, or a key."""
 
 
 class Remark(msgspec.Struct, frozen=True):

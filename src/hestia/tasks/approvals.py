@@ -145,14 +145,6 @@ async def list_requests(
     return found
 
 
-@action("approvals.count", [READ], callers=("api",))
-async def count(context: Context) -> int:
-    """Count what waits, in every profile that this one reaches."""
-    app = context.app
-    names = app.profiles.names() if app.home.profile == "default" else [app.home.profile]
-    return len({ask.id for name in names for ask in await app.profiles.app(name).store.approvals.waiting()})
-
-
 @action("approvals.approve", [CONTROL], show=_show_answered)
 async def approve(
     context: Context,

@@ -14,7 +14,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 def test_drafts_stops_failures_and_output_outlast_a_reload_and_a_restart(page, owner, model):
     owner.run("config", "set", "server.port", owner.url.rpartition(":")[2])
-    model.script(stall("Half"), fail(401, "No such glaze"), stall("Begun"), "Finished after all.")
+    model.script(stall("Half"), fail(401, "No such glaze"))
     page.visit("chat")
     log, box = page.get_by_role("log"), page.get_by_label("Message", exact=True)
     say(page, "Think")
@@ -36,12 +36,15 @@ def test_drafts_stops_failures_and_output_outlast_a_reload_and_a_restart(page, o
     expect(log).to_contain_text(re.compile("Half.*Stopped.*Not sent.*No such glaze.*Locker 9", re.S))
     expect(box).to_have_value("")
 
-    say(page, "/secrets set KILN_KEY")
+    model.script(call("hestia", command="secrets set KILN_KEY"), "Stored.", stall("Begun"), "Finished after all.")
+    say(page, "Keep my key")
+    button(page, "Approve").click()
     link = log.get_by_role("link", name="Open the page")
     address = link.get_attribute("href")
     page.reload()
     expect(link).to_have_attribute("href", address)
     page.request.post(owner.url + address, form={"secret": "cone-six-and-more"})
+    expect(log).to_contain_text("Stored.")
     expect(link).to_have_count(0)
 
     say(page, "Once more")
@@ -58,7 +61,9 @@ def test_drafts_stops_failures_and_output_outlast_a_reload_and_a_restart(page, o
 
 def test_a_double_tap_approves_once_and_files_and_conversations_are_managed(page, owner, model):
     files = [call("write_file", path=str(owner.user / f"{name}.txt"), content="clay") for name in "ab"]
-    model.script("Seen.", files, call("clarify", question="In this order?\n1. Dry\n2. Fire", choices=["Sure"]))
+    model.script(
+        "Seen.", files, call("clarify", question="In this order?\n1. Dry\n2. Fire", choices=["Sure"])
+    )
     page.visit("chat")
     log, box = page.get_by_role("log"), page.get_by_label("Message", exact=True)
     dropped = page.evaluate_handle(

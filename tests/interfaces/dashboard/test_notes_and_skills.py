@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from hestia.core.citations import pages_of
 from tests.homes import until
 from tests.interfaces.dashboard.test_chat import PIXEL
 from tests.interfaces.dashboard.test_memory_and_team import add, button
@@ -56,12 +57,25 @@ def test_a_note_follows_the_disk_merges_links_and_keeps_drafts(page, owner):
     page.get_by_role("link", name="home/Index").click()
     expect(article.get_by_text("Quinces.")).to_be_in_viewport()
 
+    owner.put(f"vault/{pages_of('default')}/people/Potter.md", "- Fires on Monday. [[Flat#^rent|source]]\n")
+    page.get_by_role("link", name="People and projects").click()
+    expect(page.get_by_role("listitem")).to_contain_text("Fires on Monday.")
+    page.get_by_role("link", name="Potter").click()
+    expect(article.get_by_role("link", name="source")).to_have_attribute("href", re.compile("Flat.md%23%5Erent"))
+
     button(page, "New note").click()
     page.get_by_role("dialog").get_by_label("Text").fill("Half a thought")
     page.keyboard.press("Escape")
     page.reload()
     button(page, "New note").click()
     expect(page.get_by_role("dialog").get_by_label("Text")).to_have_value("Half a thought")
+    page.get_by_role("dialog").get_by_label("Text").fill("Buy quinces")
+    page.keyboard.press("Escape")
+    button(page, "Forget…").click()
+    page.get_by_role("dialog").get_by_role("textbox").fill("quinces")
+    for name in ("Show what would go", re.compile("^Erase")):
+        button(page, name).click()
+    until(lambda: "quinces" not in page.evaluate("JSON.stringify(localStorage)"))
 
 
 def test_entries_say_where_they_stand_and_a_dead_daemon_is_no_empty_list(page, owner):

@@ -10,6 +10,7 @@ import { Asked, asking, WhyButton } from "./MemoryAsk";
 import { Facts, InMind, Lessons } from "./MemoryLayers";
 import { origin } from "./MemoryLinks";
 import { Note, Notes, partsOf } from "./MemoryNotes";
+import { Pages } from "./MemoryPages";
 import { Audit, Learned } from "./MemoryReview";
 import "./memory.css";
 
@@ -17,6 +18,7 @@ const Galaxy = lazy(() => import("../galaxy/Galaxy"));
 const TABS = {
   galaxy: "Galaxy",
   notes: "Notes",
+  pages: "People and projects",
   mind: "In mind",
   facts: "Facts",
   lessons: "Lessons",
@@ -32,6 +34,7 @@ export default function Memory({ path: [tab = "galaxy", ...rest] }: PageProps) {
   const view = {
     search: searched && <Hits text={searched} />,
     notes: <Notes open={open} />,
+    pages: <Pages />,
     mind: <InMind sought={open} />,
     facts: <Facts sought={open} />,
     lessons: <Lessons sought={open} />,

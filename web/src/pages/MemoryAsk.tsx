@@ -164,7 +164,7 @@ function Forget({ first }: { first: string }) {
             {plan.erased
               ? "It is erased."
               : plan.matches.length
-                ? "Nothing is erased yet. Once it is, there is no undo."
+                ? "Nothing is erased yet. Once it is, there is no undo. Unsaved drafts with those words go too."
                 : "Nothing that can be erased from here holds those words."}
           </p>
           {!plan.erased && <Matches matches={plan.matches} picked={picked} pick={setPicked} />}

@@ -8,6 +8,7 @@ type Place = Pick<Row<"recall">, "ref" | "text"> & { layer: string; session?: st
 export function origin({ layer, ref, text, session, seq }: Place, asked = ""): [string, string] {
   const chat = href("chat", profile.get() || "default", seq ? `${session}#${seq}` : (session ?? "new"));
   switch (layer) {
+    case "pages":
     case "vault": {
       const path = ref.replace(/^vault\//, "");
       const word = asked

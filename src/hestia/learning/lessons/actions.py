@@ -87,8 +87,8 @@ async def add(
 
 
 @action("lessons.edit", _WRITES, show=lambda lesson: "Saved " + _show([lesson]))
-async def reword(context: Context, lesson: str, text: str) -> LessonView:
-    """Give a lesson other words. LESSON is its id, or words from it."""
+async def reword(context: Context, lesson: Annotated[str, about("Its id, or words from it.")], text: Annotated[str, about("Its new words.")]) -> LessonView:
+    """Give a lesson other words."""
     id = (await _pick(context, lesson)).id
     for found in await read(context):
         if found.id == id:

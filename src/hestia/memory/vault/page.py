@@ -2,6 +2,8 @@
 
 import mimetypes
 
+from msgspec import Struct
+
 from hestia.app.actions import Context, action
 from hestia.core.grants import Effect
 from hestia.core.messages import Image
@@ -10,6 +12,7 @@ from hestia.lib.markdown import links_and_tags
 from hestia.lib.merge import merged
 from hestia.lib.properties import read_properties
 from hestia.lib.text import clean, plain_ends, split_lines
+from hestia.memory.pages import read_pages
 from hestia.memory.vault.edit import Receipt, checked_path, revise, write_effects
 from hestia.memory.vault.find import find, shown
 from hestia.memory.vault.graph import look
@@ -60,3 +63,18 @@ async def picture(context: Context, path: str) -> Image:
     if not (kind := mimetypes.guess_type(name)[0] or "").startswith("image/"):
         raise Refused(f"{shown(name)} is not a picture.")
     return Image(kind, await context.app.store.notes.attachment(name))
+
+
+class MemoryPage(Struct, frozen=True):
+    path: str
+    lines: list[str]
+    """What it now holds true, without the citations."""
+
+
+@action("vault.pages", _READS, callers=("api",))
+async def pages(context: Context) -> list[MemoryPage]:
+    """List the pages that Hestia keeps on people, projects and decisions."""
+    return [
+        MemoryPage(shown(page.name), [line.text for line in page.lines if line.current])
+        for page in await read_pages(context.app)
+    ]
