@@ -88,7 +88,9 @@ async def list_chats(context: Context, *, limit: Annotated[int, about("How many.
 async def count_waiting(context: Context) -> int:
     """Count what waits, in every profile that this one reaches."""
     app = context.app
-    return len({ask.id for name in _reached(app) for ask in await app.profiles.app(name).store.approvals.waiting()})
+    return len(
+        {ask.id for name in _reached(app) for ask in await app.profiles.app(name).store.approvals.waiting()}
+    )
 
 
 @action("talk.images", [READ], callers=API)

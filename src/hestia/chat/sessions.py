@@ -135,7 +135,11 @@ async def show(context: Context, id: str) -> Shown:
 
 
 @action("sessions.rename", [CONTROL], show=lambda session: _show_list([session]))
-async def rename(context: Context, id: Annotated[str, about("The session, as `sessions list` shows it.")], title: Annotated[str, about("Its new title.")]) -> Listed:
+async def rename(
+    context: Context,
+    id: Annotated[str, about("The session, as `sessions list` shows it.")],
+    title: Annotated[str, about("Its new title.")],
+) -> Listed:
     """Give a session another title."""
     log = context.app.store.log
     if not (title := shorten(masked(clean(title)), 200)):
@@ -146,7 +150,10 @@ async def rename(context: Context, id: Annotated[str, about("The session, as `se
 
 @action("sessions.delete", [CONTROL], show=lambda count: f"Deleted it, with {count:,} message(s).")
 async def delete(
-    context: Context, id: Annotated[str, about("The session, as `sessions list` shows it.")], *, yes: Annotated[bool, about("Delete it, with no question.")] = False
+    context: Context,
+    id: Annotated[str, about("The session, as `sessions list` shows it.")],
+    *,
+    yes: Annotated[bool, about("Delete it, with no question.")] = False,
 ) -> int:
     """Delete one session. There is no undo. Notes and facts that came from it stay."""
     store = context.app.store

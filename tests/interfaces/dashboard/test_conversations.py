@@ -36,7 +36,9 @@ def test_drafts_stops_failures_and_output_outlast_a_reload_and_a_restart(page, o
     expect(log).to_contain_text(re.compile("Half.*Stopped.*Not sent.*No such glaze.*Locker 9", re.S))
     expect(box).to_have_value("")
 
-    model.script(call("hestia", command="secrets set KILN_KEY"), "Stored.", stall("Begun"), "Finished after all.")
+    model.script(
+        call("hestia", command="secrets set KILN_KEY"), "Stored.", stall("Begun"), "Finished after all."
+    )
     say(page, "Keep my key")
     button(page, "Approve").click()
     link = log.get_by_role("link", name="Open the page")

@@ -61,7 +61,9 @@ def test_a_note_follows_the_disk_merges_links_and_keeps_drafts(page, owner):
     page.get_by_role("link", name="People and projects").click()
     expect(page.get_by_role("listitem")).to_contain_text("Fires on Monday.")
     page.get_by_role("link", name="Potter").click()
-    expect(article.get_by_role("link", name="source")).to_have_attribute("href", re.compile("Flat.md%23%5Erent"))
+    expect(article.get_by_role("link", name="source")).to_have_attribute(
+        "href", re.compile("Flat.md%23%5Erent")
+    )
 
     button(page, "New note").click()
     page.get_by_role("dialog").get_by_label("Text").fill("Half a thought")

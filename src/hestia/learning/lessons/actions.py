@@ -87,7 +87,11 @@ async def add(
 
 
 @action("lessons.edit", _WRITES, show=lambda lesson: "Saved " + _show([lesson]))
-async def reword(context: Context, lesson: Annotated[str, about("Its id, or words from it.")], text: Annotated[str, about("Its new words.")]) -> LessonView:
+async def reword(
+    context: Context,
+    lesson: Annotated[str, about("Its id, or words from it.")],
+    text: Annotated[str, about("Its new words.")],
+) -> LessonView:
     """Give a lesson other words."""
     id = (await _pick(context, lesson)).id
     for found in await read(context):
