@@ -75,8 +75,9 @@ def test_a_note_follows_the_disk_merges_links_and_keeps_drafts(page, owner):
     page.keyboard.press("Escape")
     button(page, "Forget…").click()
     page.get_by_role("dialog").get_by_role("textbox").fill("quinces")
-    for name in ("Show what would go", re.compile("^Erase")):
-        button(page, name).click()
+    button(page, "Show what would go").click()
+    page.get_by_role("checkbox", name="Quinces").first.check()
+    button(page, "Erase it for good").click()
     until(lambda: "quinces" not in page.evaluate("JSON.stringify(localStorage)"))
 
 
