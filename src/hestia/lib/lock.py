@@ -94,6 +94,8 @@ def _try_lock(fd: int, shared: bool = False) -> bool:
             import fcntl
 
             fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+    except OSError as error:
+        if error.errno and not isinstance(error, BlockingIOError | PermissionError):  # Wine gives no number.
+            raise
         return False
     return True

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hestia.app.actions import Context, about, action
 from hestia.config.settings import ModelSettings
@@ -85,7 +86,7 @@ async def use(
             }
     await try_settings(context, values)
     await change_settings(context, values)
-    return await _in_use(context, [])
+    return replace(await status(context), others=[])
 
 
 def _flat(values: dict[str, Any]) -> list[tuple[str, Any]]:

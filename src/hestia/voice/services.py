@@ -49,9 +49,8 @@ def unexpected(engine: Engine) -> HestiaError:
 
 
 async def transcript(engine: Engine, wav: bytes) -> str:
-    fields = {
-        name: value for name, value in (("model", engine.model), ("language", engine.language)) if value
-    }
+    hint = "languages[]" if engine.model.startswith("gpt-transcribe") else "language"
+    fields = {name: value for name, value in (("model", engine.model), (hint, engine.language)) if value}
     # xAI wants the file last, which is where it goes.
     path = "/stt" if engine.format == "xai" else "/audio/transcriptions"
     answer = await _post(engine, path, data=fields, files={"file": ("speech.wav", wav, "audio/wav")})

@@ -32,6 +32,11 @@ def conversations(chunks: Iterator[bytes], name: str, marks: Collection[str]) ->
     window = _Window(Stream(name, refuses_binary=False).read(chunks))
     window.grow()
     if not (opening := _LIST.match(window.text)):
+        if name.lower().startswith("manifest"):
+            raise Refused(
+                f"{name} only lists the export's parts. Open it, download the zip with the conversations "
+                "from its link while you are signed in, and name that zip."
+            )
         raise Refused(
             f"{name} cannot be imported: it is not a JSON list of conversations; name the zip that you downloaded."
         )
