@@ -113,6 +113,18 @@ def test_every_action_keeps_to_its_class(world, model, monkeypatch, run):
     assert not wrong, str(wrong)
 
 
+def test_what_runs_unasked_calls_nothing_that_is_closed_to_the_model(world, model):
+    world.do("cron.create", schedule="every day at 9am", prompt="Report", name="Standing")
+    words = {"tools.disable": "tools disable browser"}
+    for name in sorted({*listed("classes", "change")} - {"cron.run", "learn", "review"}):
+        chat = Conversation(world.app, world.wait(new_session(world.app, "cli", world.work)), Watcher())
+        model._steps.clear()
+        model.script(call("hestia", command=words.get(name) or command_of(name)), "Done.", "Done.")
+        world.wait(chat.send("Do it"))
+        assert "not available here" not in str(results_of(model.requests[-1])), name
+    assert world.app.config.settings.tools.disabled == ("browser",)
+
+
 def expected(run, name):
     kind = declared_class(name)
     if run == "job with memory":

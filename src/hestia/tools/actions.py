@@ -5,13 +5,13 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hestia.agent.invoke import invoke
 from hestia.agent.tool_matching import nearest_tools
 from hestia.agent.toolbox import BRIDGE, available, check_toolsets, shown, switched_on
 from hestia.app.actions import Action, Context, about, action
 from hestia.core.grants import CONTROL, READ
 from hestia.lib.errors import Refused
 from hestia.lib.text import shorten
+from hestia.settings.actions import set_value
 from hestia.tools.queries import read_queries
 
 
@@ -111,5 +111,5 @@ def _named(context: Context, text: str, known: tuple[str, ...] = ()) -> list[str
 
 async def _save(context: Context, names: list[str]) -> list[str]:
     off = list(dict.fromkeys(names))
-    await invoke(context, "config.set", {"key": "tools.disabled", "value": f"[{', '.join(off)}]"})
+    await set_value(context, "tools.disabled", f"[{', '.join(off)}]")
     return off
