@@ -1,6 +1,7 @@
 """Conversations for a client of the API, such as the dashboard. Replies grow in the live stream."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
@@ -24,12 +25,13 @@ from hestia.core.images import image_of
 from hestia.core.messages import Reply
 from hestia.core.stream import Notice, Receipt, RunEnded, StreamEvent
 from hestia.core.tasks import MOVES, Goal
-from hestia.lib.errors import HestiaError, Refused
+from hestia.lib.errors import HestiaError, ModelError, Refused
 from hestia.tasks.request_wording import listing_for
 
 API: tuple[Caller, ...] = ("api",)
 _busy: dict[tuple[str, str], Conversation] = {}
 """The conversations that this process is working in, so that a second request can steer or stop one."""
+_requests = Counter[tuple[str, str]]()
 
 
 class Answered(Struct, frozen=True):
@@ -66,7 +68,7 @@ async def _answer(context: Context, session: Session, work: Work, command: str) 
         elif isinstance(event, Receipt):
             receipts.append(event)
 
-    first = key not in _busy
+    _requests[key] += 1
     watcher = Watcher(watch, at_screen=context.at_screen, owner_alone=True, greets=context.at_screen)
     chat = _busy.setdefault(key, Conversation(app, session, watcher))
     turns, keeps = chat.turns, context.at_screen and command not in UNRECORDED
@@ -80,11 +82,13 @@ async def _answer(context: Context, session: Session, work: Work, command: str) 
         ) from None
     except HestiaError as error:
         if keeps and chat.turns != turns:
-            await record(chat, [*_warnings(notices), Remark("failure", str(error), command)])
+            failure = Remark("model" if isinstance(error, ModelError) else "failure", str(error), command)
+            await record(chat, [*_warnings(notices), failure])
         raise
     finally:
-        if first:
-            del _busy[key]
+        _requests[key] -= 1
+        if not _requests[key]:
+            del _busy[key], _requests[key]
         if any(notice.link for notice in notices) and not chat.busy:
             app.listeners.tell(*key, RunEnded())
     id, asks = chat.session.id, await of_this_turn(chat)

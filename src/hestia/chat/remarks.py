@@ -18,7 +18,8 @@ UNRECORDED = ("forget", "egress")
 
 
 class Remark(msgspec.Struct, frozen=True):
-    kind: Literal["output", "warning", "failure"]
+    kind: Literal["output", "warning", "failure", "model"]
+    """`model` is a failure of the model's server."""
     text: str
     command: str = ""
 

@@ -91,10 +91,11 @@ async def tell_of_overflow(context: Context, target: Target, past: int, left: Se
         what, id = f"{past} of the entries in {NOTES[target].rpartition('/')[2]} cannot fit", "ID"
     else:
         return
+    begun = "/" if context.at_screen else f"{context.app.home.command} "
     context.emit(
         Notice(
             f"{what} in the prompt, and will come only with a message that matches. "
-            f"To keep a note in every chat: {context.app.home.command} memory pin {id}",
+            f"To keep a note in every chat: {begun}memory pin {id}",
             "warning",  # A phone shows no other kind.
         )
     )

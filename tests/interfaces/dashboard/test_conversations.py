@@ -51,7 +51,8 @@ def test_drafts_stops_failures_and_output_outlast_a_reload_and_a_restart(page, o
 
     say(page, "Once more")
     expect(log).to_contain_text("Begun")
-    page.daemon.kill()
+    page.daemon.terminate()
+    page.daemon.wait()
     say(page, "Into the void")
     expect(log).to_contain_text("Waits for the connection")
     owner.serve()

@@ -1,6 +1,7 @@
 import { Eye, Wrench } from "lucide-react";
 import { type Result, useAction } from "../api";
 import { when } from "../format";
+import { href } from "../store";
 import { Badge, Button, Loaded } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { Receipt } from "../ui/Receipt";
@@ -39,7 +40,7 @@ export function Messages({ messages, receipts, who, session, onFile }: Props) {
           {status === "queued" && <div className="muted small">Waits for the next step</div>}
           {status === "dropped" && (
             <div className="row muted small">
-              Not sent, since the turn was stopped
+              Not sent
               <Button
                 kind="quiet"
                 onClick={() => giveBack(`${who} ${session}`, draftOf(text, message.pasted))}
@@ -83,7 +84,12 @@ export function Messages({ messages, receipts, who, session, onFile }: Props) {
 
 /** Hestia's own words: a command's output, a warning, or why a turn failed. */
 export function Remark({ kind, text, command }: { kind: string; text: string; command: string }) {
-  if (kind !== "output") return <p className={`notice ${kind === "failure" ? "bad" : "warn"}`}>{text}</p>;
+  if (kind !== "output")
+    return (
+      <p className={`notice ${kind === "warning" ? "warn" : "bad"}`}>
+        {text} {kind === "model" && <a href={href("settings")}>Open the model’s settings</a>}
+      </p>
+    );
   return (
     <div>
       {command && <p className="muted small">/{command}</p>}

@@ -53,7 +53,7 @@ export default function Chat({ path }: PageProps) {
   );
   return (
     <Page title="Chat" wide actions={actions}>
-      {!own && <Failed query={activity} />}
+      {!panes.length && <Failed query={activity} />}
       <div
         className={`chat ${listed ? "listed" : ""} ${panes.length > 1 || file !== undefined ? "crowded" : ""}`}
       >

@@ -76,7 +76,7 @@ function Yours({ skills }: { skills: Skills }) {
                 <a href={href("skills", "yours", nameOf(skill))}>
                   <strong>{skill.name}</strong>
                 </a>
-                <p>{skill.problem ? `${skill.path}: ${skill.problem}` : skill.description}</p>
+                <p>{skill.problem || skill.description}</p>
                 <p className="muted small">{record(skill)}</p>
               </div>
               {skill.pinned && <Pin size={14} aria-label="Pinned" />}

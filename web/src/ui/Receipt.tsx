@@ -1,5 +1,5 @@
 import { Check, Undo2 } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { call, type Result, type Row } from "../api";
 import { Badge, Button } from "./kit";
 
@@ -29,6 +29,8 @@ export function Receipt({ change, as, children }: Props) {
   const { id, text } = change;
   const [outcome, setOutcome] = useState<Outcome>();
   const state = outcome?.whole ? "undone" : change.state;
+  // An undo can itself be undone.
+  useEffect(() => void (change.state === "standing" && setOutcome(undefined)), [change.state]);
   const undo = (force: boolean) =>
     call("undo", { id, force }, as)
       .then(outcomeOf, (error: Error) => ({ text: error.message }))
