@@ -277,7 +277,9 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
           {page?.unfinished && !requests.length && !["card", "cron"].includes(page.source) && (
             <div>
               <Button onClick={() => act("talk.proceed", { session: id, here: true }, "", who)}>
-                {["failure", "model"].includes(messages.at(-1)?.status ?? "") ? "Try again" : "Go on from here"}
+                {["failure", "model"].includes(messages.at(-1)?.status ?? "")
+                  ? "Try again"
+                  : "Go on from here"}
               </Button>
             </div>
           )}

@@ -42,7 +42,11 @@ export function Detail({ name, skill }: { name: string; skill?: Skill }) {
   return (
     <Dialog side title={skill?.name ?? name} onClose={close}>
       {skill && <p className="muted small">{record(skill)}</p>}
-      {skill?.problem && <p className="notice bad">It cannot be used. {skill.path}: {skill.problem}</p>}
+      {skill?.problem && (
+        <p className="notice bad">
+          It cannot be used. {skill.path}: {skill.problem}
+        </p>
+      )}
       {skill?.outside && (
         <p className="notice warn">It counts as outside text, so loading it marks a conversation.</p>
       )}
