@@ -14,7 +14,7 @@ from hestia.core.receipts import line_of
 from hestia.core.stream import Notice
 from hestia.history.undo import Undone, take_back, tell_the_model
 from hestia.lib.clock import local, spell
-from hestia.lib.errors import NotFound, Refused
+from hestia.lib.errors import DidYouMean, NotFound, Refused
 from hestia.security.undo.recording import recover_all
 
 Force = Annotated[bool, about("Also replace what was edited since. Undoing the undo brings that back.")]
@@ -95,7 +95,10 @@ async def undo(context: Context, id: str | int = "", *, force: Force = False) ->
     chosen = await with_its_call(context, await (named(context, str(id)) if id else _last(context)))
     result = await take_back(context, chosen, force)
     if result.left and not result.undone:
-        raise Refused("\n".join(result.lines()))
+        why = "\n".join(result.lines())
+        if result.can_force and context.caller == "api":
+            raise DidYouMean(why, {"force": True}, "Replace your later edits too?")
+        raise Refused(why)
     await tell_the_model(context, chosen[0].cause.session, result, chosen)
     return result
 

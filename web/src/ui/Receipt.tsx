@@ -1,6 +1,6 @@
 import { Check, Undo2 } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
-import { call, type Result, type Row } from "../api";
+import { call, type Refusal, type Result, type Row } from "../api";
 import { Badge, Button } from "./kit";
 
 interface Props {
@@ -33,7 +33,7 @@ export function Receipt({ change, as, children }: Props) {
   useEffect(() => void (change.state === "standing" && setOutcome(undefined)), [change.state]);
   const undo = (force: boolean) =>
     call("undo", { id, force }, as)
-      .then(outcomeOf, (error: Error) => ({ text: error.message }))
+      .then(outcomeOf, (error: Refusal) => ({ text: error.message, canForce: !!error.offer }))
       .then(setOutcome);
   return (
     <article className={`receipt ${state}`} aria-label={`Change c${id}`}>
