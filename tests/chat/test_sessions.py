@@ -8,7 +8,11 @@ from tests.scripted import call
 
 @pytest.mark.parametrize(
     ("first", "title"),
-    [("@file:received/1-a.csv Sum it", "Sum it"), ("@file:received/1-a.csv", "1-a.csv"), ("To a@file:b", "To a@file:b")],
+    [
+        ("@file:received/1-a.csv Sum it", "Sum it"),
+        ("@file:received/1-a.csv", "1-a.csv"),
+        ("To a@file:b", "To a@file:b"),
+    ],
 )
 def test_an_attached_file_is_no_title_while_there_are_words(world, first, title):
     world.chat().tell(first)

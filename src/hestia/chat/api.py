@@ -74,7 +74,14 @@ async def _answer(context: Context, session: Session, work: Work, command: str) 
     turns, keeps = chat.turns, context.at_screen and command not in UNRECORDED
     try:
         outcome = await work(chat)
-        remarks = [*_warnings(notices), *await _remarks_on(chat, outcome, command)]
+        told = [
+            Remark("output", one.text, command) for one in notices if one.level == "info" and not one.link
+        ]
+        remarks = [
+            *(told if command else ()),
+            *_warnings(notices),
+            *await _remarks_on(chat, outcome, command),
+        ]
         unrecorded = await record(chat, remarks) if keeps else remarks
     except Offer as offer:
         raise Refused(

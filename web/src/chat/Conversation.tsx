@@ -82,10 +82,14 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
   const sending = useSending(who, id, read, `${online} ${page?.working} ${page?.last}`);
 
   const reached = page && sought ? page.before <= sought : undefined;
+  const jumped = useRef("");
   useEffect(() => {
-    if (reached === false && before.id !== id) setBefore({ id, seq: sought + PAGE / 2 });
-    return reached ? showSought(transcript.current?.querySelector(`[data-seq="${sought}"]`)) : undefined;
-  }, [reached, sought, id, before.id, transcript]);
+    if (reached === undefined) return;
+    // Only once for each link, or there would be no way back to the latest.
+    if (!reached && jumped.current !== `${id} ${sought}`) setBefore({ id, seq: sought + PAGE / 2 });
+    jumped.current = `${id} ${sought}`;
+    return showSought(transcript.current?.querySelector(`[data-seq="${sought}"]`));
+  }, [reached, sought, id, transcript]);
 
   const fail = (id: string, text: string) =>
     setPassing({ id, unrecorded: [{ kind: "failure", text, command: "" }] });

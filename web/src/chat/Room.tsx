@@ -103,7 +103,11 @@ export function Room({ name, team, close, onMove }: Props) {
                   <strong>{agentName(author)}</strong>
                   <span className="muted">{when(time)}</span>
                 </div>
-                {request ? <Asked id={request} who={author} text={text} /> : <Markdown text={text} />}
+                {request ? (
+                  <Asked key={request} id={request} who={author} text={text} />
+                ) : (
+                  <Markdown text={text} />
+                )}
               </div>
             ),
           )}
