@@ -87,6 +87,13 @@ def test_a_line_that_does_not_rest_on_what_was_shown_is_dropped(world, given, st
     assert [one.text for one in kept] == ["Owes you 400 euros ."]
 
 
+def test_a_line_stays_when_one_of_its_sources_is_in_another_language(world):
+    said = ["Zweimal im Monat vielleicht.", "We are selling the car in January"]
+    sources = [Source(f"src-{n}", world.clock.now(), "", text) for n, text in enumerate(said)]
+    given = line("You will sell it in January, and drive twice a month.", 1, 2, page="Car")
+    assert len(checked(Answer([given]), sources, set(), strict=False)) == 1
+
+
 def test_it_merges_and_replaces_its_own_lines_and_asks_once_about_the_rest(world, model):
     first = ["Nora lives in Ghent", "Nora plays cello", "Nora is 41", "Nora drives a van"]
     night(world, model, first, *(line(f"{text[5:]}.", n) for n, text in enumerate(first, 1)))

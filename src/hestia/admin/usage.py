@@ -90,7 +90,7 @@ def _show(spent: Spent) -> str:
     for name in ("day", "profile", "job", "model", "purpose"):
         if rows := getattr(spent, f"by_{name}"):
             lines += [f"\nBy {name}", *map(_line, rows if name == "purpose" else rows[:10])]
-    caps = ", ".join(f"{name} {value:,.10g}" for name, value in spent.caps.items())
+    caps = ", ".join(f"budget.{name} {value:,.10g}" for name, value in spent.caps.items())
     lines.append(f"\nForecast for the month: ${spent.forecast_usd:,.2f}. Caps: {caps}.")
     if spent.month.unpriced_tokens:
         lines.append(

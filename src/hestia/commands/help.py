@@ -28,7 +28,7 @@ def help_on(actions: ActionDirectory, words: list[str]) -> str:
     if verb in AT_A_TERMINAL:
         return f"Only the owner can run `hestia {verb}`, at a terminal. {AT_A_TERMINAL[verb]}"
     if not (found := _commands(actions, verb) if verb in actions.verbs else []):
-        return _overview(actions)
+        return (f"There is no command {verb}. These exist:\n" if verb else "") + _overview(actions)
     one = [action for action in found if action.name == ".".join(words[:2]) or len(found) == 1]
     return "\n".join(_usage(actions, action, whole=bool(one)) for action in one or found)
 

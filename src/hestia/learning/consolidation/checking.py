@@ -70,7 +70,7 @@ def _is_grounded(one: Statement, cited: list[Source], strict: bool) -> bool:
         return False
     if strict:
         return 3 * len(own & words(" ".join(source.text for source in cited))) >= 2 * len(own)
-    return all(words(one.text) & words(f"{source.text} {source.answers}") for source in cited)
+    return bool(words(one.text) & words(said))  # One of its sources may be in another language.
 
 
 def _numbers(text: str) -> set[int]:
