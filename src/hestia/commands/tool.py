@@ -31,10 +31,9 @@ def _kind(context: Context, arguments: Mapping[str, Any]) -> object:
 
 @action("hestia", _effects, callers=MODEL, offered=offered, plan=_plan, kind_of=_kind)
 async def hestia(context: Context, command: Annotated[str, also("cmd", "args", "query")]) -> str:
-    """Run your own commands: usage, doctor, changes, models status|use, config get|set (such as timezone),
-    profile create, memory audit|why, forget TEXT [--dry-run], import hermes, gateway setup telegram,
-    calendars add, secrets set, help [COMMAND], manual WORDS. It asks the owner itself to confirm, and for
-    secrets."""
+    """Run your own commands: usage, doctor, changes, models status|use, config get|set (e.g. timezone),
+    profile create, memory audit|why, forget TEXT, import hermes, gateway setup, calendars add, secrets set,
+    help [COMMAND], manual WORDS. It asks the owner to confirm, and for secrets."""
     from hestia.commands.running import run_command
 
     return await run_command(context, command)
