@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -288,6 +289,10 @@ def test_macos_gets_the_same_view(d):
     ]
     assert [rule for rule in rules if rule in order] == order
     assert f'(allow file-write* (subpath "{d.work}"))' in rules
+    (mktemp,) = (rule for rule in rules[: rules.index(order[1])] if "regex" in rule)
+    names = ["tmp.Qx7rT2aB", "tmp.Qx7rT2aB/part", "", "com.apple.mail/draft", "tmp.a-b"]
+    opened = [n for n in names if re.search(mktemp.split('"')[1], f"/private/var/folders/zz/a_0/T/{n}")]
+    assert opened == names[:2]
 
 
 def test_a_hidden_file_beside_the_owners_programs_stays_closed(d, monkeypatch):

@@ -15,6 +15,8 @@ from hestia.security.zones import ELSEWHERE, TEMPORARY, Zone, Zones, inside
 CACHE = "/run/cache"
 GIT_SETTINGS = "hestia-gitconfig"
 """Its name in the temporary folder."""
+_MKTEMP = r"^/private/var/folders/[^/]+/[^/]+/T/tmp\.[A-Za-z0-9]+(/|$)"
+"""What a bare `mktemp` makes on macOS, whatever TMPDIR says. The folder cannot be listed for others' names."""
 
 
 class Mounts(Struct, frozen=True):
@@ -163,6 +165,7 @@ def seatbelt(mounts: Mounts, cache: Path) -> str:
         rules.append("(deny file-read-data file-write*)")
         rules.append('(allow file-read-data (literal "/") (subpath "/dev"))')
         rules.append('(allow file-write* (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))')
+        rules.append(f'(allow file-read-data file-write* (regex #"{_MKTEMP}"))')
         # A process learns the name of its current folder by listing each one above it.
         rules += [f"(allow file-read-data (literal {_quoted(parent)}))" for parent in mounts.folder.parents]
     for zone in sorted(view, key=lambda zone: len(zone.path)):
