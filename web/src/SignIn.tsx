@@ -7,7 +7,7 @@ export function SignIn({ code }: { code?: string }) {
   const [error, setError] = useState("");
   useEffect(() => {
     if (!code) return;
-    post("api/sign-in", { code })
+    post("api/sign-in", { code, device: device() })
       .then(
         (answer) => enter(answer.token),
         (problem) => setError(problem.message),
@@ -49,4 +49,13 @@ export function SignIn({ code }: { code?: string }) {
 function enter(secret: string) {
   profile.set("");
   token.set(secret);
+}
+
+/** What this browser is called in the list of tokens. */
+function device() {
+  const first = (names: Record<string, string>) =>
+    Object.entries(names).find(([sign]) => navigator.userAgent.includes(sign))?.[1];
+  const browser = first({ Edg: "Edge", Firefox: "Firefox", FxiOS: "Firefox", Chrom: "Chrome", CriOS: "Chrome", Safari: "Safari" });
+  const system = first({ Android: "Android", iPhone: "iPhone", iPad: "iPad", Mac: "Mac", Windows: "Windows", Linux: "Linux" });
+  return [browser, system].filter(Boolean).join(" on ");
 }

@@ -7,6 +7,13 @@ const day = new Intl.DateTimeFormat("en-GB", {
 
 /** Times come in the owner's zone, or a job's, and are shown in it wherever the browser is. */
 export function when(iso: string | null | undefined) {
+  return spelled(iso, ["Yesterday", "Today", "Tomorrow"]);
+}
+
+/** For a time in another zone than the owner's, whose today may not be theirs. */
+export const dated = (iso: string | null | undefined) => spelled(iso, []);
+
+function spelled(iso: string | null | undefined, near: string[]) {
   if (!iso) return "";
   if (iso.endsWith("Z")) iso = local(new Date(iso), -new Date(iso).getTimezoneOffset());
   const [, sign, hours, minutes] = /([+-])(\d\d):(\d\d)$/.exec(iso) ?? [];
@@ -17,7 +24,7 @@ export function when(iso: string | null | undefined) {
   const date = new Date(iso.slice(0, 10));
   const days = Math.round((date.getTime() - new Date(today.slice(0, 10)).getTime()) / 864e5);
   const year = iso.slice(0, 4) === today.slice(0, 4) ? "" : ` ${iso.slice(0, 4)}`;
-  return `${["Yesterday", "Today", "Tomorrow"][days + 1] ?? day.format(date) + year} ${iso.slice(11, 16)}`.trim();
+  return `${near[days + 1] ?? day.format(date) + year} ${iso.slice(11, 16)}`.trim();
 }
 
 const local = (moment: Date, offset: number) =>

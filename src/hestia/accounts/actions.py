@@ -46,7 +46,7 @@ async def list_accounts(context: Context) -> list[Listed]:
     return [Listed(name, one.kind, one.address, one.services) for name, one in accounts]
 
 
-@action("accounts.add", [CONTROL], callers=("cli",))
+@action("accounts.add", [CONTROL], callers=("cli", "api"))
 async def add(
     context: Context,
     provider: Annotated[str, about("`google` or `microsoft`.")],
@@ -93,7 +93,7 @@ async def add(
     return await _sign_in(context, name, settings, own.client_secret, not no_browser, device_code)
 
 
-@action("accounts.login", [CONTROL], callers=("cli",))
+@action("accounts.login", [CONTROL], callers=("cli", "api"))
 async def login(
     context: Context,
     name: _Name = "",

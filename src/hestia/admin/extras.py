@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from hestia.app.reach import require_whole_home
 from hestia.app.actions import Context, action
 from hestia.app.packages import install_packages
 from hestia.core.grants import CONTROL, READ
@@ -35,9 +36,10 @@ async def list_extras(context: Context) -> list[Extra]:
     return list(map(_view, sorted(extras())))
 
 
-@action("extras.install", [CONTROL], callers=("cli", "chat"), show=_show)
+@action("extras.install", [CONTROL], callers=("cli", "chat", "api"), show=_show)
 async def install(context: Context, names: str) -> list[Extra]:
     """Install extras into the Python environment that Hestia runs in."""
+    require_whole_home(context)
     wanted = names.replace(",", " ").lower().split()
     if not wanted or not set(wanted) <= extras().keys():
         raise NotFound(f"Name one of the extras: {', '.join(sorted(extras()))}.")

@@ -1,6 +1,7 @@
 """Tokens for the HTTP API."""
 
 import hashlib
+import re
 import secrets
 from datetime import datetime, timedelta
 
@@ -38,7 +39,7 @@ def digest_of(token: str) -> str:
 async def holder_of(app: App, token: str) -> Holder | None:
     for name in app.profiles.names():
         if found := await (own := app.profiles.app(name)).store.tokens.find(digest_of(token)):
-            return Holder(own, in_browser=found.name == _BROWSER)
+            return Holder(own, in_browser=found.name.partition(":")[0] == _BROWSER)
     return None
 
 
@@ -56,12 +57,15 @@ async def sign_in_code(app: App) -> str:
     return (await _make(app, _CODE, _KIND)).token
 
 
-async def sign_in(app: App, code: str) -> str | None:
+async def sign_in(app: App, code: str, device: str = "") -> str | None:
+    """`device` is what the browser calls itself, such as `Firefox on Android`."""
+    device = " ".join(re.findall(r"\w+", device))[:60]
+    name = f"{_BROWSER}: {device}" if device else _BROWSER
     for own in map(app.profiles.app, app.profiles.names()):
         if found := await own.store.tokens.find(digest_of(_KIND + code)):
             await own.store.tokens.revoke(found.id)
             return (
-                (await _make(own, _BROWSER)).token if app.clock.now() - found.created <= _CODE_LASTS else None
+                (await _make(own, name)).token if app.clock.now() - found.created <= _CODE_LASTS else None
             )
     return None
 

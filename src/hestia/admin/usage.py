@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hestia.core.labels import OUTSIDE
 from hestia.agent.prompt import compose
 from hestia.agent.size import message_size, size, tokens
 from hestia.agent.transcript import messages_of, standing
@@ -130,11 +131,14 @@ async def usage(
     )
     known = {state.job.id: state.job for state in await app.store.jobs.all()}
     names = {id: job.name for id, job in known.items()}
-    jobs = [
-        replace(row, key=f"{row.key} {names.get(row.key, '')}".strip())
-        for row in await sums(first, today, "job")
-        if row.key
-    ]
+    jobs = []
+    for row in await sums(first, today, "job"):
+        if row.key and row.key not in names:
+            for last in await app.store.jobs.occurrences(row.key, 1):
+                names[row.key] = f"{last.name} (removed)"
+                context.mark(OUTSIDE)  # Its label went with it.
+        if row.key:
+            jobs.append(replace(row, key=f"{row.key} {names.get(row.key, '')}".strip()))
     for id in known.keys() & {row.key.partition(" ")[0] for row in jobs}:
         context.mark(known[id].label)
     own = await sums(date(1970, 1, 2), today, "session", context.session) if context.session else None

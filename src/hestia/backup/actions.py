@@ -4,6 +4,13 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+import asyncio
+from datetime import UTC, datetime
+from msgspec import Struct
+from hestia.core.ports.snapshots import AUTOMATIC
+from hestia.core.grants import READ
+from hestia.lib.clock import local
+from hestia.app.reach import require_whole_home
 from hestia.app.actions import Context, about, action
 from hestia.app.folders import require_folder
 from hestia.backup.automatic import back_up_when_due
@@ -26,7 +33,7 @@ def _show(made: Backup | None) -> str:
     return "\n".join([f"Wrote {made.path} ({counts}).", keys, *sealed, *made.notes])
 
 
-@action("backup", [CONTROL], callers=("cli", "chat"), show=_show)
+@action("backup", [CONTROL], callers=("cli", "chat", "api"), show=_show)
 async def backup(
     context: Context,
     file: str | None = None,
@@ -40,6 +47,7 @@ async def backup(
 
     FILE may be a folder. By default it is `backup.folder`. `hestia restore` brings it back.
     """
+    require_whole_home(context)
     app, passphrase = context.app.profiles.app("default"), ""
     if (if_due or replace) and (file or secrets or encrypt or (if_due and replace)):
         raise Refused("--if-due and --replace follow the settings under `backup`, and take nothing else.")
@@ -55,3 +63,27 @@ async def backup(
     if target and file and file.endswith(("/", os.sep)):
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
     return await make_backup(app, target, secrets, passphrase)
+
+
+class Archive(Struct, frozen=True):
+    path: str
+    bytes: int
+    made: datetime
+
+
+@action("backup.list", [READ], callers=("api",))
+async def list_backups(context: Context) -> list[Archive]:
+    """List the archives in the backup folder, the latest first."""
+    require_whole_home(context)
+    config = context.app.config
+    require_folder(config, "backups")
+
+    def found() -> list[Archive]:
+        paths = (path for prefix in ("hestia", AUTOMATIC) for path in config.backups.glob(f"{prefix}-*"))
+        files = {path: path.stat() for path in paths}.items()
+        return [
+            Archive(str(path), info.st_size, local(datetime.fromtimestamp(info.st_mtime, UTC), config.zone))
+            for path, info in files
+        ]
+
+    return sorted(await asyncio.to_thread(found), key=lambda one: one.made, reverse=True)

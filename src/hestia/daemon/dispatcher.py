@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from hestia.push.news import listeners_of, push_news
 from hestia.agent.run import Watcher
 from hestia.app.actions import App
 from hestia.core.ports.store import new_id
@@ -55,6 +56,7 @@ class Dispatcher:
         self._held_elsewhere: dict[str, datetime] = {}
         self._announcing: dict[str, asyncio.Task[None]] = {}
         self._telling: dict[str, asyncio.Task[None]] = {}
+        self._pushing: dict[str, asyncio.Task[None]] = {}
         self._sending: dict[str, asyncio.Task[None]] = {}
         self._background: dict[str, BackgroundJobs] = {}
         self._settings: list[object] = []
@@ -152,6 +154,8 @@ class Dispatcher:
             self._announcing[name] = asyncio.create_task(self._announce(app))
         if name not in self._telling and await app.extensions.hears("card_change"):
             self._telling[name] = asyncio.create_task(self._tell(app))
+        if name not in self._pushing and listeners_of(app):
+            self._pushing[name] = asyncio.create_task(self._push(app))
         if name not in self._sending and app.config.settings.memory.outside:
             self._sending[name] = asyncio.create_task(self._send(app))
         if name not in self._background or self._background[name].app is not app:
@@ -167,6 +171,7 @@ class Dispatcher:
             *self._announcing.values(),
             *self._telling.values(),
             *self._sending.values(),
+            *self._pushing.values(),
         ]
         others += self._handoff.work() if self._handoff else []
         return [*(work for _, work in self._working.values()), *others]
@@ -225,6 +230,13 @@ class Dispatcher:
                 await send_when_due(app)
         finally:
             del self._sending[app.home.profile]
+
+    async def _push(self, app: App) -> None:
+        try:
+            with _logged("Cannot notify a browser"):
+                await push_news(app)
+        finally:
+            del self._pushing[app.home.profile]
 
     async def _announce(self, app: App) -> None:
         try:

@@ -104,21 +104,21 @@ async def add(context: Context, text: str) -> list[Priority]:
 async def done(context: Context, which: Which) -> list[Priority]:
     """Tick a priority, given its number or words from it."""
     items = await _standing(context)
-    return await _change(context, items, _pick(items, which), DONE)
+    return await _change(context, items, await _named(context, items, which), DONE)
 
 
 @action("priority.reopen", _WRITES, callers=("api",))
 async def reopen(context: Context, which: Which) -> list[Priority]:
     """Take a priority's tick away."""
     items = await _standing(context)
-    return await _change(context, items, _pick(items, which), OPEN)
+    return await _change(context, items, await _named(context, items, which), OPEN)
 
 
 @action("priority.drop", _WRITES, show=show_priorities)
 async def drop(context: Context, which: Which) -> list[Priority]:
     """Cancel a priority, so that it does not carry over. The rest of a proposal that waits is confirmed."""
     items = await _standing(context)
-    return await _change(context, items, _pick(items, which), CANCELLED)
+    return await _change(context, items, await _named(context, items, which), CANCELLED)
 
 
 async def end_for_the_model(context: Context, number: str, ticked: bool) -> str:
@@ -142,6 +142,13 @@ async def text_of(context: Context, number: str) -> str:
     priority, label = _pick(await _proposed(context) or await labelled(context, current_day(context)), number)
     context.mark(label | PRIVATE)
     return priority.text
+
+
+async def _named(context: Context, items: list[Item], which: str) -> Item:
+    """A leftover that was not proposed has no number, but is known by its whole text."""
+    shown = [*items, *await labelled(context, current_day(context))]
+    is_number = any(which == str(item[0].number) for item in items)
+    return next((item for item in shown if item[0].text == which and not is_number), None) or _pick(items, which)
 
 
 def _pick(items: list[Item], which: str) -> Item:

@@ -13,7 +13,7 @@ from hestia.app.forms import filled
 from hestia.config.settings import ChannelSettings
 from hestia.core.channels import ChannelError
 from hestia.core.forms import Form, FormField
-from hestia.core.grants import CONTROL
+from hestia.core.grants import CONTROL, READ
 from hestia.core.stream import Notice
 from hestia.gateway.channels import Channel, kinds, setup_of
 from hestia.gateway.channels.loader import open_channel
@@ -182,3 +182,27 @@ async def setup(
         await steps.until_up(app)
     needs_pairing = steps.kind.chats and not steps.settings(app).owners
     return Connected(steps.full, account, needs_pairing, directions, warning)
+
+
+class Platform(Struct, frozen=True):
+    kind: str
+    label: str
+    more: list[FormField]
+    """What it does not ask for, and `set` may give."""
+
+
+@action("gateway.platforms", [READ], callers=("api",))
+async def platforms(context: Context) -> list[Platform]:
+    """List the platforms that can be connected."""
+    return [
+        Platform(
+            name,
+            kind.label,
+            [
+                FormField(one.name, one.label[:1].upper() + one.label[1:], bool(one.secret), one.default or "")
+                for one in kind.fields
+                if not one.asked
+            ],
+        )
+        for name, kind in kinds().items()
+    ]

@@ -4,6 +4,10 @@ from typing import Annotated
 
 from msgspec import Struct
 
+import msgspec
+from hestia.app.actions import App
+from hestia.lib.text import replace_file
+from contextlib import suppress
 from hestia.app.actions import Context, about, action
 from hestia.app.destinations import channels_of
 from hestia.core.channels import Post
@@ -13,6 +17,8 @@ from hestia.core.ports.outbox import OutboxMessage
 from hestia.gateway.intake import PAIRING_LASTS
 from hestia.lib.errors import NotFound
 
+_NAMES = "paired.json"
+
 
 class Person(Struct, frozen=True):
     channel: str
@@ -21,6 +27,18 @@ class Person(Struct, frozen=True):
     """owner, guest, group, or waiting."""
     name: str = ""
     code: str = ""
+
+
+def _names(app: App) -> dict[str, str]:
+    """What those who were let in called themselves. It is outside text, so the settings do not hold it."""
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode((app.home.root / _NAMES).read_bytes(), type=dict[str, str])
+    return {}
+
+
+def _keep_name(app: App, who: str, name: str) -> None:
+    names = {key: value for key, value in (_names(app) | {who: name}).items() if value}
+    replace_file(app.home.root / _NAMES, msgspec.json.encode(names))
 
 
 def _show(people: list[Person]) -> str:
@@ -35,8 +53,9 @@ def _show(people: list[Person]) -> str:
 async def list_people(context: Context) -> list[Person]:
     """List who is let in, and who waits with a code."""
     app, channels = context.app, dict(channels_of(context.app))
+    names = _names(app)
     people = [
-        Person(name, sender, role)
+        Person(name, sender, role, names.get(f"{name}:{sender}", ""))
         for name, settings in channels.items()
         for role, senders in (
             ("owner", settings.owners),
@@ -45,6 +64,8 @@ async def list_people(context: Context) -> list[Person]:
         )
         for sender in senders
     ]
+    if any(person.name for person in people):
+        context.mark(OUTSIDE)
     for offer in await app.store.outbox.pairings(app.clock.now() - PAIRING_LASTS):
         context.mark(OUTSIDE)
         people.append(Person(offer.address.channel, offer.sender, "waiting", offer.name, offer.code))
@@ -77,6 +98,7 @@ async def approve(
             {"private": [*settings.private, offer.address.chat]} if offer.address.chat != offer.sender else {}
         )
     await app.config.set_async({f"channels.{name}.{key}": value for key, value in changes.items()})
+    _keep_name(app, f"{offer.address.channel}:{offer.sender}", offer.name)
     await outbox.withdraw(code)
     welcome = "We are paired. Say anything, or /help." if owner else "My owner has let you in as a guest."
     await outbox.queue([OutboxMessage(f"pairing:{code}:welcome", offer.address, Post(welcome, False))])
@@ -102,4 +124,5 @@ async def revoke(context: Context, who: str) -> list[Person]:
         # Which chats were this owner's is not known, so each other owner's next message names theirs again.
         changes |= {"private": [], "home": None} if person.role == "owner" else {}
         await app.config.set_async({f"channels.{name}.{key}": value for key, value in changes.items()})
+        _keep_name(app, f"{person.channel}:{person.sender}", "")
     return found

@@ -1,9 +1,10 @@
 """Move in from Hermes or OpenClaw, or bring your chats from ChatGPT or Claude."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlsplit
 
+from hestia.app.reach import require_whole_home
 from hestia.app.actions import Context, Handler, about, action
 from hestia.core.grants import CONTROL
 from hestia.importers import source
@@ -61,6 +62,7 @@ async def _pass(context: Context, reader: Reader, path: Path, dry_run: bool, sec
 
 
 async def bring(context: Context, name: str, given: str, dry_run: bool, yes: bool, secrets: bool) -> Report:
+    require_whole_home(context)
     reader, home = READERS[name], context.app.home
     if not (path := context.folder / Path(given).expanduser() if given else reader.usual_home()):
         usual = f"There is no {reader.label} home at {reader.places[0]}. " if reader.places else ""
@@ -123,11 +125,11 @@ def _declare(command: str, name: str, doc: str) -> Handler:
         dry_run: Annotated[bool, about("Show the plan, and change nothing.")] = False,
         yes: Annotated[bool, about("Do not ask first.")] = False,
         secrets: Annotated[bool, about("Bring keys and tokens too.")] = False,
-    ) -> Any:
+    ) -> Report:
         return await bring(context=context, name=name, given=path, dry_run=dry_run, yes=yes, secrets=secrets)
 
     run.__doc__ = doc
-    return action(command, [CONTROL], callers=("cli",), show=show_report)(run)
+    return action(command, [CONTROL], callers=("cli", "api"), show=show_report)(run)
 
 
 hermes = _declare("import.hermes", "hermes", "Bring a Hermes home, by default ~/.hermes. It is not changed.")

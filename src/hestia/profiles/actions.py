@@ -7,6 +7,9 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hestia.core.ports.notes import revise_note
+from hestia.lib.merge import merged
+from hestia.app.reach import require_whole_home
 from hestia.app.actions import App, Context, about, action
 from hestia.config.settings import MEMORY_OPTIONS
 from hestia.core.grants import CONTROL, READ
@@ -84,7 +87,7 @@ async def show(context: Context, name: str = "") -> ProfileView:
     return view_of(context.app.profiles.app(name) if name else context.app)
 
 
-@action("profile.create", [CONTROL], callers=("cli",), show=show_profile)
+@action("profile.create", [CONTROL], callers=("cli", "api"), show=show_profile)
 async def create(
     context: Context,
     name: str,
@@ -94,6 +97,7 @@ async def create(
     no_command: NoCommand = False,
 ) -> ProfileView:
     """Make a profile. It uses the default profile's model until it is given its own."""
+    require_whole_home(context)
     soul = Path(__file__).with_name("soul.md").read_text("utf-8").format(name=name, description=description)
     files, notes = {"SOUL.md": File(soul.replace(" \n", "\n").encode())}, list[str]()
     keys: dict[str, str] = {}
@@ -134,6 +138,16 @@ def _copy_of(app: App) -> tuple[dict[str, File], dict[str, str], list[str]]:
     return files, {}, contents.notes
 
 
+@action("profile.identity", [CONTROL], callers=("api",))
+async def save_identity(
+    context: Context, text: str, base: Annotated[str, about("The text that the edit began from.")]
+) -> str:
+    """Change this profile's SOUL.md, together with whatever has changed in it meanwhile."""
+    notes = context.app.store.notes
+    await revise_note(notes, "SOUL.md", lambda now: merged(base, text, now), "edit", "you", context.label)
+    return (await notes.read("SOUL.md"))[0]
+
+
 @action("profile.use", [CONTROL], callers=("cli",), show=lambda view: f"`hestia` now means {view.name}.")
 async def use(context: Context, name: str) -> ProfileView:
     """Choose the profile that a plain `hestia` uses. -p and HESTIA_PROFILE still win."""
@@ -142,11 +156,12 @@ async def use(context: Context, name: str) -> ProfileView:
     return view_of(app)
 
 
-@action("profile.delete", [CONTROL], callers=("cli",), show=lambda view: view.notes[0])
+@action("profile.delete", [CONTROL], callers=("cli", "api"), show=lambda view: view.notes[0])
 async def delete(
     context: Context, name: str, *, yes: Annotated[bool, about("Do not ask first.")] = False
 ) -> ProfileView:
     """Stop a profile's work, and move its folder to the trash. Its open cards go back to the board."""
+    require_whole_home(context)
     if name == "default":
         raise Refused("The default profile holds what all profiles share, so it cannot be deleted.")
     app = context.app.profiles.app(name)

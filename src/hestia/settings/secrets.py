@@ -90,7 +90,7 @@ async def set_secret(context: Context, name: str, value: str | None = None) -> L
     return _listed(context)[name]
 
 
-@action("secrets.remove", [CONTROL], callers=("cli", "chat"), show=lambda one: f"Removed {one.name}.")
+@action("secrets.remove", [CONTROL], callers=("cli", "chat", "api"), show=lambda one: f"Removed {one.name}.")
 async def remove(context: Context, name: str) -> Listed:
     """Remove a secret from the keyring, the file and `.env`."""
     if not (place := context.app.config.places().get(name)):

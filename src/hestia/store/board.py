@@ -104,7 +104,8 @@ class SqliteBoard(Table):
         if task.hold == "children" or (task.status == "running" and not isinstance(task.spec, Card)):
             raise Refused(f"Task {id} has already started, so it cannot wait for another.")
         self._depend(id, parent)
-        waits = task.status in ("ready", "running") and self._tasks.unmet(id)
+        in_line = task.status in ("ready", "running") or (task.status == "todo" and not task.hold)
+        waits = in_line and self._tasks.unmet(id)
         return self._tasks.apply(task, Move("todo", hold="parents")) if waits else task
 
     @threaded

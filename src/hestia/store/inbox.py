@@ -47,6 +47,15 @@ class SqliteInbox(Table):
         return int(self.db.row(sql, self.profile)[0])
 
     @threaded
+    def count_unread(self) -> int:
+        return int(self.db.row("SELECT count(*) FROM inbox WHERE profile = ? AND NOT read", self.profile)[0])
+
+    @atomic
+    def mark_read(self, ids: list[int]) -> None:
+        sql = "UPDATE inbox SET read = 1 WHERE profile = ? AND id IN (SELECT value FROM json_each(?))"
+        self.db.rows(sql, self.profile, as_json(ids))
+
+    @threaded
     def was_delivered(self, id: int) -> bool:
         sql = f"SELECT 1 FROM inbox CROSS JOIN outbox WHERE inbox.id = ? AND state = 'sent' AND {FORWARDED}"
         return bool(self.db.row(sql, id))
@@ -60,6 +69,10 @@ class SqliteInbox(Table):
         column = _COLUMNS[flag]
         sql = f"UPDATE inbox SET {column} = 1 WHERE profile = ? AND NOT {column} AND id <= ?"
         self.db.rows(sql, self.profile, through)
+
+    def answered(self, task: str) -> None:
+        """The word that this task waits for the owner is no longer news."""
+        self.db.rows("UPDATE inbox SET read = 1 WHERE id = (SELECT max(id) FROM inbox WHERE task = ?)", task)
 
     def post(self, notification: Notification, task: str | None, profile: str = "") -> None:
         self.db.rows(

@@ -194,6 +194,8 @@ class SqliteTasks(Table):
             self.now(),
             task.id,
         )
+        if task.status == "blocked" and task.hold in ("ask", "stuck") and move.status != "blocked":
+            self._inbox.answered(task.id)
         if move.notification:
             self._inbox.post(move.notification, task.id, task.creator)
         if task.status in OPEN and move.status not in OPEN:

@@ -65,7 +65,7 @@ def _mark(ask: ApprovalRequest) -> str:
     return f"To {ask.arguments['to']}: {_STATES[ask.state]} (request {ask.id})."
 
 
-def _marked_text(item: InboxItem, held: list[ApprovalRequest]) -> str:
+def marked_text(item: InboxItem, held: list[ApprovalRequest]) -> str:
     return "\n".join([*map(_mark, _holds_on(item, held)), item.notification.text])
 
 
@@ -100,7 +100,7 @@ async def inbox(
             id=i.id,
             time=local(i.time, zone),
             title=i.notification.title,
-            text=_marked_text(i, held),
+            text=marked_text(i, held),
             task=i.task,
             new=not i.read,
             about=await subject_of(context.app, i.task),
@@ -115,7 +115,8 @@ async def bring_into_chat(run: Run, shown: list[int]) -> None:
     brought: list[ApprovalRequest] = []
     for id in shown[-_BROUGHT:]:
         for item in await app.store.inbox.after(id - 1, 1):
-            if item.id != id or app.clock.now() - item.time > _FRESH:
+            # In the dashboard the owner picks the result to answer, however old it is.
+            if item.id != id or (app.clock.now() - item.time > _FRESH and not run.watcher.at_screen):
                 continue
             brought += (holds := _holds_on(item, held))
             lead = "A result in the owner's inbox, from" if holds else "The owner was sent this on"

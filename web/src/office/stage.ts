@@ -15,6 +15,7 @@ import type { Row } from "../api";
 import { colour, onLook, stillness } from "../ui/look";
 import { Figure } from "./figure";
 import { furnish, opposite } from "./room";
+import { placeTags } from "./tags";
 
 /** Draws the office, at most 30 times a second, and only while it can be seen. Throws without WebGL. */
 export class Stage {
@@ -141,13 +142,12 @@ export class Stage {
     this.room.flames.forEach((flame, number) => {
       flame.scale.y = 1 + 0.16 * Math.sin(time * (6 + number) + number);
     });
-    this.figures.forEach((figure, number) => {
+    const heads = this.figures.map((figure, number) => {
       figure.act(time + number, passed);
       const { x, y } = figure.root.position.clone().setY(2.15).project(this.camera);
-      const tag = this.tags.children[number];
-      if (tag instanceof HTMLElement)
-        Object.assign(tag.style, { left: `${50 + x * 50}%`, top: `${50 - y * 50}%` });
+      return { x: (0.5 + x / 2) * this.canvas.clientWidth, y: (0.5 - y / 2) * this.canvas.clientHeight };
     });
+    placeTags([...this.tags.children] as HTMLElement[], heads, this.canvas.clientWidth);
     this.renderer.render(this.scene, this.camera);
   }
 }

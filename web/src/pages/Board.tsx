@@ -1,10 +1,10 @@
-import { Plus } from "lucide-react";
+import { Archive, Plus } from "lucide-react";
 import { useMemo, useState } from "react";
 import { act, type Row, useAction } from "../api";
 import { agentName, when } from "../format";
 import type { PageProps } from "../pages";
 import { go, href } from "../store";
-import { Avatar, Badge, Button, Dialog, Field, Form, List, Loaded, Page, type Values } from "../ui/kit";
+import { Avatar, Badge, Button, Dialog, Field, Form, List, Loaded, Page, Panel, type Values } from "../ui/kit";
 import { CardDetail, COLUMNS, moveCard } from "./Card";
 import "./board.css";
 
@@ -12,7 +12,7 @@ type Listed = Row<"kanban.list">;
 type Column = keyof typeof COLUMNS;
 const HINTS: Record<Column, string> = {
   triage: "Rough ideas. They do not start.",
-  todo: "Cards that wait for others.",
+  todo: "Cards that wait for another card, or for you to start them.",
   ready: "An agent takes these at once.",
   running: "Work in progress.",
   blocked: "What needs you.",
@@ -20,7 +20,8 @@ const HINTS: Record<Column, string> = {
 };
 
 export default function Board({ path: [open] }: PageProps) {
-  const board = useAction("kanban.list", {});
+  const [archived, setArchived] = useState(false);
+  const board = useAction("kanban.list", { archived });
   const [filter, setFilter] = useState("");
   const [adding, setAdding] = useState(false);
   const cards = useMemo(() => {
@@ -40,6 +41,9 @@ export default function Board({ path: [open] }: PageProps) {
         value={filter}
         onChange={(event) => setFilter(event.target.value)}
       />
+      <Button icon={Archive} aria-pressed={archived} onClick={() => setArchived(!archived)}>
+{archived ? "Board" : "Archive"}
+</Button>
       <Button kind="primary" icon={Plus} onClick={() => setAdding(true)}>
         New card
       </Button>
@@ -48,7 +52,7 @@ export default function Board({ path: [open] }: PageProps) {
   return (
     <Page title="Board" wide actions={actions}>
       <Loaded query={board}>
-        {() => (
+        {() => archived ? <Archived cards={cards} /> : (
           <div className="board">
             {(Object.keys(COLUMNS) as Column[]).map((status) => (
               <Lane key={status} status={status} cards={cards.filter((card) => card.status === status)} />
@@ -56,9 +60,26 @@ export default function Board({ path: [open] }: PageProps) {
           </div>
         )}
       </Loaded>
-      {adding && <NewCard onClose={() => setAdding(false)} />}
+      {adding && <NewCard cards={board.data ?? []} onClose={() => setAdding(false)} />}
       {open && <CardDetail key={open} id={open} cards={board.data ?? []} onClose={() => go("board")} />}
     </Page>
+  );
+}
+
+function Archived({ cards }: { cards: Listed[] }) {
+  return (
+    <Panel title="Archived">
+      <List items={cards.filter((card) => card.status === "archived").toReversed()} empty="Nothing is archived.">
+        {(card) => (
+          <li key={card.id}>
+            <a className="plain grow" href={href("board", card.id)}>
+              {card.title}
+            </a>
+            {card.kind !== "card" && <Badge>{card.kind}</Badge>}
+          </li>
+        )}
+      </List>
+    </Panel>
   );
 }
 
@@ -102,6 +123,7 @@ function Lane({ status, cards }: { status: Column; cards: Listed[] }) {
                 {card.assignee && <Avatar name={card.assignee} />}
                 {card.kind !== "card" && <Badge>{card.kind}</Badge>}
                 {card.hold === "ask" && <Badge>asked</Badge>}
+                {card.status === "todo" && !card.hold && <Badge>parked</Badge>}
                 {card.hold === "imported" && <Badge>held</Badge>}
                 {card.priority > 0 && <Badge>{`P${card.priority}`}</Badge>}
                 {card.due && when(card.due.slice(0, 10))}
@@ -114,15 +136,17 @@ function Lane({ status, cards }: { status: Column; cards: Listed[] }) {
   );
 }
 
-function NewCard({ onClose }: { onClose: () => void }) {
+function NewCard({ cards, onClose }: { cards: Listed[]; onClose: () => void }) {
   const profiles = useAction("profile.list", {}, { live: false }).data ?? [];
-  async function create({ title = "", body, assignee, due, triage, goal }: Values) {
+  async function create({ title = "", body, assignee, due, triage, goal, after }: Values) {
     const card = { title, body, assignee, due: due || undefined, triage: !!triage, goal: !!goal };
-    if (await act("kanban.create", card)) onClose();
+    const made = await act("kanban.create", { ...card, parent: after ? [after] : [] });
+    if (made) onClose();
+    return made;
   }
   return (
     <Dialog title="New card" onClose={onClose}>
-      <Form onSubmit={create}>
+      <Form draft="new card" onSubmit={create}>
         <Field label="Title">
           <input name="title" required autoComplete="off" />
         </Field>
@@ -144,6 +168,14 @@ function NewCard({ onClose }: { onClose: () => void }) {
             <input name="due" placeholder="Friday at 5pm" autoComplete="off" />
           </Field>
         </div>
+        <Field label="Wait for">
+          <select name="after">
+            <option value="">Nothing: start at once</option>
+            {cards.filter((card) => !["done", "archived"].includes(card.status)).slice(-300).map((card) => (
+              <option key={card.id} value={card.id}>{card.title}</option>
+            ))}
+          </select>
+        </Field>
         <label className="row">
           <input type="checkbox" name="goal" /> Work until a judge is content
         </label>

@@ -1,10 +1,13 @@
-import { Archive, Unlink } from "lucide-react";
+import { Archive, Pencil, Unlink } from "lucide-react";
 import { useEffect, useState } from "react";
 import { act, type Result, type Row, useAction } from "../api";
 import { agentName, when } from "../format";
 import { onEvent, growing as replies } from "../live";
 import { href } from "../store";
-import { Avatar, Badge, Button, Dialog, Field, List, Loaded, Quick } from "../ui/kit";
+import { Said } from "../setup/ways";
+import { confirmed } from "../ui/confirm";
+import { CardEditor } from "./CardEditor";
+import { Avatar, Badge, Button, Dialog, Field, Form, List, Loaded, Quick, Rows } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { Requests } from "../ui/Request";
 
@@ -19,9 +22,17 @@ export const COLUMNS = {
   done: "Done",
 };
 
+const hasEnded = (card: { status: string }) => ["done", "archived"].includes(card.status);
+
 /** Only the dispatcher starts a card, so one that is moved to Running becomes ready. */
-export function moveCard(id: string, from: string, to: keyof typeof COLUMNS) {
+export async function moveCard(id: string, from: string, to: keyof typeof COLUMNS) {
   const status = to === "running" ? "ready" : to;
+  if (from === "done" && status === "ready") return act("kanban.reopen", { id }, "It is worked on again.");
+  const question =
+    status === "done"
+      ? { title: "Mark it done by hand?", text: "Any work on it stops, and cards that wait for it start.", button: "Mark it done" }
+      : from === "running" && { title: "Stop the work on this card?", button: "Stop it" };
+  if (question && !(await confirmed(question))) return;
   return from === "blocked" && status === "ready"
     ? act("kanban.unblock", { id })
     : act("kanban.move", { id, status });
@@ -30,7 +41,7 @@ export function moveCard(id: string, from: string, to: keyof typeof COLUMNS) {
 export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]; onClose: () => void }) {
   const query = useAction("kanban.show", { id });
   const requests = useAction("approvals.list", {}).data ?? [];
-  const attempts = useAction("kanban.runs", { id }).data ?? [];
+  const attempts = useAction("kanban.runs", { id });
   return (
     <Dialog side title={query.data?.title ?? "Card"} onClose={onClose}>
       <Loaded query={query}>
@@ -41,7 +52,7 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
             <Requests requests={requests.filter((one) => one.session === card.session)} />
             {card.status === "blocked" && card.hold !== "ask" && (
               <div className="request stack">
-                <p className="lines">{card.result}</p>
+                <p className="lines"><Said text={card.result} /></p>
                 <Quick
                   label="What it needs to go on"
                   button="Unblock"
@@ -55,10 +66,16 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
                 <Markdown text={card.result} />
               </>
             )}
+            {hasEnded(card) && ["card", "goal"].includes(card.kind) && (
+              <Form className="quick" draft={`reopen ${id}`} onSubmit={({ text }) => act("kanban.reopen", { id, text })}>
+                <input name="text" autoComplete="off" aria-label="What is missing" placeholder="What is missing" />
+                <Button type="submit">Reopen</Button>
+              </Form>
+            )}
             <Relatives card={card} cards={cards} />
-            {card.assignee && attempts.length > 0 && <Log session={card.session} as={card.assignee} />}
+            {card.assignee && !!attempts.data?.length && <Log session={card.session} as={card.assignee} />}
             <h3>Attempts</h3>
-            <List items={attempts} empty="It has not started.">
+            <Rows query={attempts} empty="It has not started.">
               {(attempt, at) => (
                 <li key={at}>
                   <span className="grow">
@@ -67,7 +84,7 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
                   <Badge>{attempt.ending}</Badge>
                 </li>
               )}
-            </List>
+            </Rows>
             <h3>Comments</h3>
             <List items={card.comments}>
               {(post) => (
@@ -80,7 +97,7 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
               )}
             </List>
             <Quick
-              label="A comment, which the agent reads"
+              label={hasEnded(card) ? "A comment, for the record" : "A comment, which the agent reads at its next step"}
               button="Add"
               onSubmit={(text) => act("kanban.comment", { id, text })}
             />
@@ -94,6 +111,13 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
 function Facts({ card, onClose }: { card: Card; onClose: () => void }) {
   const profiles = useAction("profile.list", {}, { live: false }).data ?? [];
   const { id } = card;
+  const [editing, edit] = useState(false);
+  async function archive() {
+    const text = `${hasEnded(card) ? "" : "It is cancelled, with all that it began. "}You can reopen it from the archive.`;
+    const question = { title: `Archive “${card.title}”?`, text, button: "Archive it" };
+    if ((await confirmed(question)) && (await act("kanban.archive", { id }, "Archived."))) onClose();
+  }
+  if (editing) return <CardEditor card={card} onClose={() => edit(false)} />;
   return (
     <>
       <div className="grid">
@@ -125,10 +149,14 @@ function Facts({ card, onClose }: { card: Card; onClose: () => void }) {
         </Field>
       </div>
       <div className="row wrap">
-        <span className="muted small grow">
+        <span className="muted small grow lead">
           {id} · made {when(card.created)}
           {card.due && ` · due ${when(card.due)}`}
         </span>
+        {["triage", "todo"].includes(card.status) && !card.hold && (
+          <Button kind="primary" onClick={() => moveCard(id, card.status, "ready")}>Start</Button>
+        )}
+        <Button kind="quiet" icon={Pencil} onClick={() => edit(true)}>Edit</Button>
         {card.status === "triage" && (
           <Button onClick={() => act("kanban.specify", { id })}>Flesh it out</Button>
         )}
@@ -136,7 +164,7 @@ function Facts({ card, onClose }: { card: Card; onClose: () => void }) {
           <Button
             kind="quiet"
             icon={Archive}
-            onClick={async () => (await act("kanban.archive", { id }, "Archived.")) && onClose()}
+            onClick={archive}
           >
             Archive
           </Button>
@@ -154,7 +182,7 @@ function Relatives({ card, cards }: { card: Card; cards: Listed[] }) {
     ...card.spawned.map((other) => ["Sub-agent", other] as const),
   ];
   const others = cards.filter(
-    (one) => one.id !== id && one.status !== "done" && !related.some(([, other]) => other === one.id),
+    (one) => one.id !== id && !hasEnded(one) && !related.some(([, other]) => other === one.id),
   );
   return (
     <>
@@ -183,6 +211,7 @@ function Relatives({ card, cards }: { card: Card; cards: Listed[] }) {
         }}
       </List>
       <select
+        hidden={hasEnded(card)}
         aria-label="Wait for another card"
         value=""
         onChange={(event) => act("kanban.link", { id, parent: event.target.value })}

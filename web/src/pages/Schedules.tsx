@@ -1,15 +1,27 @@
 import { CalendarClock, Pause, Pencil, Play, Trash2, Zap } from "lucide-react";
 import { useState } from "react";
 import { act, type Row, useAction } from "../api";
-import { when } from "../format";
-import { Badge, Button, Dialog, Empty, Field, Form, List, Loaded, Page, Panel, type Values } from "../ui/kit";
+import { dated, when } from "../format";
+import { useSettings } from "../setup/fields";
+import { Said } from "../setup/ways";
+import { href, profile } from "../store";
+import { confirmed } from "../ui/confirm";
+import { useDraft } from "../ui/drafts";
+import { Badge, Button, Dialog, Empty, Field, Form, List, Loaded, Page, Panel, Rows, type Values } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { toast } from "../ui/toasts";
 
 type Job = Row<"cron.list">;
 
+/** Spells a job's time, with its zone unless that is the owner's. */
+function useTimes() {
+  const own = useSettings()[1]("timezone") || Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return (time: string, zone: string) => (zone === own ? when(time) : `${dated(time)} (${zone})`);
+}
+
 export default function Schedules() {
   const jobs = useAction("cron.list", {});
+  const timeOf = useTimes();
   const [editing, edit] = useState<Job>();
   return (
     <Page title="Schedules" lead="Say when in plain English, and what to do.">
@@ -22,8 +34,8 @@ export default function Schedules() {
             <Loaded query={jobs}>
               {(found) =>
                 found.length ? (
-                  <List items={found}>
-                    {(job) => <JobRow key={job.id} job={job} onEdit={() => edit(job)} />}
+                  <List items={found} filter={found.length > 8 ? { label: "Find a job", text: (job) => `${job.name} ${job.prompt}` } : undefined}>
+                    {(job) => <JobRow key={job.id} job={job} next={job.next && timeOf(job.next, job.zone)} onEdit={() => edit(job)} />}
                   </List>
                 ) : (
                   <Empty icon={CalendarClock}>
@@ -50,7 +62,9 @@ export default function Schedules() {
 }
 
 function Editor({ job, onSaved }: { job?: Job; onSaved?: () => void }) {
-  const [schedule, setSchedule] = useState(job?.schedule ?? "");
+  const place = `job ${job?.id ?? "new"}`;
+  const [schedule = job?.schedule ?? "", setSchedule] = useDraft<string>(`${place} when`);
+  const timeOf = useTimes();
   const changed = schedule.trim() !== "" && schedule !== job?.schedule;
   const preview = useAction("cron.preview", changed ? { schedule, tz: job?.zone } : null, {
     live: false,
@@ -65,8 +79,8 @@ function Editor({ job, onSaved }: { job?: Job; onSaved?: () => void }) {
       ? act("cron.edit", { ...common, id: job.id, schedule: changed ? schedule : undefined })
       : act("cron.create", { ...common, schedule }));
     if (!saved) return false;
-    toast(saved.next ? `Saved. It next runs: ${when(saved.next)}.` : "Saved.");
-    setSchedule("");
+    toast(saved.next ? `Saved. It next runs: ${timeOf(saved.next, saved.zone)}.` : "Saved.");
+    setSchedule(undefined);
     onSaved?.();
     return true;
   }
@@ -77,7 +91,7 @@ function Editor({ job, onSaved }: { job?: Job; onSaved?: () => void }) {
       </option>
     ));
   return (
-    <Form onSubmit={save}>
+    <Form draft={place} onSubmit={save}>
       <Field label="When">
         <input
           required
@@ -91,7 +105,7 @@ function Editor({ job, onSaved }: { job?: Job; onSaved?: () => void }) {
         {preview.data && (
           <p className="notice good">
             <strong>{preview.data.description}</strong> ({preview.data.zone})
-            {`\n${preview.data.next.map(when).join(" · ")}\n${preview.data.notes.join("\n")}`.trimEnd()}
+            {`\n${preview.data.next.map((time) => timeOf(time, preview.data?.zone ?? "")).join(" · ")}\n${preview.data.notes.join("\n")}`.trimEnd()}
           </p>
         )}
         {preview.error && <p className="notice">{preview.error}</p>}
@@ -135,15 +149,15 @@ function Editor({ job, onSaved }: { job?: Job; onSaved?: () => void }) {
   );
 }
 
-function JobRow({ job, onEdit }: { job: Job; onEdit: () => void }) {
+function JobRow({ job, next, onEdit }: { job: Job; next: string | null; onEdit: () => void }) {
   const { id, name, paused } = job;
   return (
     <li className="wrap">
-      <div className="grow">
+      <div className="grow lead">
         <strong>{name}</strong> {paused && <Badge>paused</Badge>} {job.invalid && <Badge>invalid</Badge>}
         <p className="muted small">
           {job.invalid ||
-            `${job.schedule}${paused ? "" : ` · ${job.next ? `next ${when(job.next)}` : job.watches ? "watching" : "finished"}`}`}
+            `${job.schedule}${paused ? "" : ` · ${next ? `next ${next}` : job.watches ? "watching" : "finished"}`}`}
         </p>
       </div>
       <div className="keep">
@@ -164,7 +178,7 @@ function JobRow({ job, onEdit }: { job: Job; onEdit: () => void }) {
           kind="quiet"
           icon={Trash2}
           label={`Remove ${name}`}
-          onClick={() => confirm(`Remove “${name}”?`) && act("cron.remove", { id })}
+          onClick={async () => (await confirmed({ title: `Remove “${name}”?`, button: "Remove" })) && act("cron.remove", { id })}
         />
       </div>
     </li>
@@ -172,10 +186,10 @@ function JobRow({ job, onEdit }: { job: Job; onEdit: () => void }) {
 }
 
 function Runs() {
-  const runs = useAction("cron.runs", { limit: 100 }).data ?? [];
+  const runs = useAction("cron.runs", { limit: 100 });
   return (
     <Panel title="Past runs">
-      <List items={runs} step={12} empty="Nothing has run yet.">
+      <Rows query={runs} step={12} empty="Nothing has run yet.">
         {(run) => (
           <li key={run.task ?? run.job + run.due} className="stack">
             <details>
@@ -191,11 +205,12 @@ function Runs() {
                 </span>
                 <Badge>{run.status}</Badge>
               </summary>
-              <Markdown text={run.output || "It left no output."} />
+              {run.status === "done" ? <Markdown text={run.output || "It left no output."} /> : <p className="lines"><Said text={run.output} /></p>}
+              {run.session && <a className="small" href={href("chat", profile.get() || "default", run.session)}>Its conversation</a>}
             </details>
           </li>
         )}
-      </List>
+      </Rows>
     </Panel>
   );
 }

@@ -1,13 +1,13 @@
-import { MessageCircle } from "lucide-react";
+import { MessageCircle, Plus } from "lucide-react";
 import { lazy, Suspense, useEffect, useState } from "react";
 import { type Row, useAction } from "../api";
 import { agentName, plural } from "../format";
 import { onEvent } from "../live";
 import type { Agent } from "../office/Office";
 import type { PageProps } from "../pages";
-import { go, href } from "../store";
-import { Avatar, Badge, Dialog, Loaded, Page } from "../ui/kit";
-import { Markdown } from "../ui/Markdown";
+import { href } from "../store";
+import { Avatar, Badge, Button, Loaded, Page } from "../ui/kit";
+import { Identity, NewAgent } from "./TeamProfile";
 import { Workers } from "./TeamWorkers";
 import "./team.css";
 
@@ -53,8 +53,10 @@ export default function Team({ path: [open] }: PageProps) {
     count("waiting") && `${count("waiting")} waiting for you`,
   ];
   const opened = members?.find((member) => member.name === open);
+  const [adding, add] = useState(false);
+  const actions = <Button kind="primary" icon={Plus} onClick={() => add(true)}>New agent</Button>;
   return (
-    <Page title="Team" lead={lead.filter(Boolean).join(" · ")}>
+    <Page title="Team" lead={lead.filter(Boolean).join(" · ")} actions={actions}>
       <Loaded query={{ ...activity, data: team }}>
         {(agents) => (
           <>
@@ -73,10 +75,9 @@ export default function Team({ path: [open] }: PageProps) {
                 <li className="panel vacant">
                   <h2>Room for more</h2>
                   <p className="muted">
-                    Each agent has its own identity, memory and skills, and takes cards from the board. To add
-                    one:
+                    Each agent has its own identity, memory and skills, and takes cards from the board.
                   </p>
-                  <pre>hestia profile create researcher</pre>
+<div><Button onClick={() => add(true)}>Add one</Button></div>
                 </li>
               )}
             </ul>
@@ -84,6 +85,7 @@ export default function Team({ path: [open] }: PageProps) {
         )}
       </Loaded>
       <Workers />
+      {adding && <NewAgent team={members ?? []} onClose={() => add(false)} />}
       {opened && <Identity member={opened} />}
     </Page>
   );
@@ -124,21 +126,5 @@ function Member({ agent, member }: { agent: Agent; member?: Row<"kanban.team"> }
         </a>
       </div>
     </li>
-  );
-}
-
-function Identity({ member }: { member: Row<"kanban.team"> }) {
-  return (
-    <Dialog side title={agentName(member.name)} onClose={() => go("team")}>
-      <h3>Identity</h3>
-      <Markdown text={member.identity || "It has the character that Hestia comes with."} />
-      <p className="muted small">
-        To change it, write <code>{member.folder}/SOUL.md</code>.
-      </p>
-      <h3>Skills</h3>
-      <div className="row wrap">
-        {member.skills?.length ? member.skills.map((skill) => <code key={skill}>{skill}</code>) : "None yet."}
-      </div>
-    </Dialog>
   );
 }

@@ -1,17 +1,12 @@
 import { ChartColumn } from "lucide-react";
-import { act, type Result, useAction } from "../api";
+import { type Result, useAction } from "../api";
 import { compact, dollars, plural, when } from "../format";
-import { Button, Empty, Field, Form, Loaded, Meter, Page, Panel, type Values } from "../ui/kit";
+import { Empty, Loaded, Meter, Page, Panel } from "../ui/kit";
+import { Caps, Prices } from "./UsageCaps";
 import "./usage.css";
 
 type Spent = Result<"usage">;
 type Sum = Spent["today"];
-const CAPS = {
-  daily_usd: "A day",
-  monthly_usd: "A month",
-  profile_daily_usd: "A profile, each day",
-  run_usd: "One run",
-};
 
 export default function Usage() {
   const usage = useAction("usage", { days: 30 });
@@ -20,6 +15,7 @@ export default function Usage() {
       <Loaded query={usage}>
         {(spent) => (
           <>
+            <Unpriced spent={spent} />
             <div className="grid">
               <Total title="Today" sum={spent.today} cap={spent.caps.daily_usd} />
               <Total title="This month" sum={spent.month} cap={spent.caps.monthly_usd} />
@@ -36,11 +32,24 @@ export default function Usage() {
                 <Breakdown key={by} by={by} sums={spent[`by_${by}`]} />
               ))}
             </div>
-            <Caps caps={spent.caps} />
+            <div className="split">
+<Caps caps={spent.caps} />
+<Prices models={spent.by_model} />
+</div>
           </>
         )}
       </Loaded>
     </Page>
+  );
+}
+
+function Unpriced({ spent: { today, caps } }: { spent: Spent }) {
+  if (!today.unpriced_tokens) return null;
+  return (
+    <p className="notice warn">
+      Today’s calls include {compact(today.unpriced_tokens)} tokens with no price. No cap in dollars stops those:
+      only the cap of {compact(caps.daily_tokens ?? 0)} tokens a day does. Give the model a price below.
+    </p>
   );
 }
 
@@ -118,51 +127,11 @@ function Breakdown({ by, sums }: { by: string; sums: Sum[] }) {
               <th>{sum.key.replace(/^[0-9a-f]{8} /, "")}</th>
               <td>{sum.calls.toLocaleString("en")}</td>
               <td>{compact(sum.input + sum.output)}</td>
-              <td>{dollars(sum.usd)}</td>
+              <td>{sum.unpriced_tokens > 0 && !sum.usd ? "no price" : dollars(sum.usd)}</td>
             </tr>
           ))}
         </tbody>
       </table>
-    </Panel>
-  );
-}
-
-function Caps({ caps }: { caps: Spent["caps"] }) {
-  async function save(values: Values) {
-    for (const [name, value] of Object.entries(values).filter(
-      ([name, value]) => value !== String(caps[name] ?? ""),
-    )) {
-      // The day's and the month's caps hold for all profiles together.
-      const [key, as] = [`budget.${name}`, /^(daily|monthly)/.test(name) ? "" : undefined];
-      if (
-        !(await (value
-          ? act("config.set", { key, value }, "Saved.", as)
-          : act("config.unset", { key }, "Saved.", as)))
-      )
-        return;
-    }
-  }
-  return (
-    <Panel title="Caps, in dollars">
-      <Form onSubmit={save}>
-        <div className="grid">
-          {Object.entries(CAPS).map(([name, label]) => (
-            <Field key={name} label={label}>
-              <input
-                name={name}
-                type="number"
-                min={0}
-                step="any"
-                defaultValue={caps[name]}
-                placeholder="No cap"
-              />
-            </Field>
-          ))}
-        </div>
-        <div>
-          <Button type="submit">Save the caps</Button>
-        </div>
-      </Form>
     </Panel>
   );
 }

@@ -154,6 +154,10 @@ class Inbox(Protocol):
     async def after(self, id: int, limit: int) -> list[InboxItem]: ...
 
     @open_to_workers
+    async def count_unread(self) -> int: ...
+
+    async def mark_read(self, ids: list[int]) -> None: ...
+
     async def count_waiting(self) -> int:
         """How many are unread, leaving out those that were delivered to all their chats."""
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hestia.admin.tokens import Holder, digest_of, sign_in
 from hestia.agent.invoke import invoke
 from hestia.app.actions import App, Context
-from hestia.core.forms import Form
+from hestia.interfaces.http.forms import SIGN_INS, SignIns, Unanswered, given_answers
 from hestia.interfaces.dashboard.events import stream
 from hestia.interfaces.dashboard.openapi import describe
 from hestia.interfaces.http.access import Access, Refusal
@@ -56,22 +56,8 @@ def _status(error: HestiaError) -> int:
     return next((status for kind, status in _STATUS if isinstance(error, kind)), 500)
 
 
-class _Unanswered(Refused):
-    def __init__(self, form: Form) -> None:
-        names = ", ".join(one.name for one in form.fields)
-        super().__init__(f"{form.title}: call it again with `answers`, an object with {names}.")
-        self.form = form
-
-
-async def _given_answers(answers: object, form: Form) -> dict[str, str]:
-    """A request cannot be prompted. It is told the form, and comes again with the answers."""
-    if not isinstance(answers, dict) or not any(one.name in answers for one in form.fields):
-        raise _Unanswered(form)
-    return {name: str(value) for name, value in answers.items()}
-
-
 def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) -> ASGIApp:
-    access = Access(app)
+    access, sign_ins = Access(app), SignIns()
 
     async def health(request: Request) -> Response:
         return _json({"ok": True})
@@ -97,10 +83,13 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             await own.config.load_secrets()
             await own.extensions.load()
             context = Context(own, "api", own.config.workspace, at_screen=request.scope["in_browser"])
-            context.fill_in = partial(_given_answers, arguments.pop("answers", None))
-            return _json(await invoke(context, request.path_params["name"], arguments))
-        except _Unanswered as needed:
-            return _json({"error": str(needed), "form": needed.form}, 400)
+            name, answers = request.path_params["name"], arguments.pop("answers", None)
+            if name in SIGN_INS:
+                return _json(await sign_ins.run(context, name, arguments, answers))
+            context.fill_in = partial(given_answers, answers)
+            return _json(await invoke(context, name, arguments))
+        except Unanswered as needed:
+            return _json({"error": str(needed), "form": needed.form, "ticket": needed.ticket}, 400)
         except DidYouMean as offer:
             offered = {"question": offer.question, "arguments": offer.arguments}
             return _json({"error": str(offer), "offer": offered}, 400)
@@ -119,7 +108,7 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
         if isinstance(given := await _arguments(request, 1000), Response):
             return given
         with suppress(NotFound):  # Another request has just used it.
-            if token := await sign_in(app, str(given.get("code"))):
+            if token := await sign_in(app, str(given.get("code")), str(given.get("device", ""))):
                 return _json({"token": token})
         return _error(
             *access.failed(request, "That link has been used, or is too old. Run `hestia dashboard` again.")

@@ -128,7 +128,7 @@ async def catalog(context: Context) -> list[Entry]:
     return [Entry(name, **entry) for name, entry in data.items()]
 
 
-@action("mcp.add", [CONTROL], callers=("cli",), show=_show_servers)
+@action("mcp.add", [CONTROL], callers=("cli", "api"), show=_show_servers)
 async def add(
     context: Context,
     name: str = "",
@@ -276,7 +276,7 @@ def _remote(context: Context, name: str) -> McpSettings:
     return server
 
 
-@action("mcp.login", [CONTROL], callers=("cli",), show=_show_server)
+@action("mcp.login", [CONTROL], callers=("cli", "api"), show=_show_server)
 async def login(context: Context, name: str) -> Server:
     """Sign in to a remote server, in your browser."""
     given = _remote(context, name).oauth
@@ -299,7 +299,7 @@ async def login(context: Context, name: str) -> Server:
     return await test(context, name)
 
 
-@action("mcp.logout", [CONTROL], callers=("cli",), show=lambda done: f"Signed out of {done['name']}.")
+@action("mcp.logout", [CONTROL], callers=("cli", "api"), show=lambda done: f"Signed out of {done['name']}.")
 async def logout(context: Context, name: str) -> dict[str, str]:
     """Delete a server's tokens."""
     server = _remote(context, name)

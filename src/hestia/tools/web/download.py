@@ -67,7 +67,7 @@ async def download(url: str, ban: Ban, limit: int) -> Download:
 
 async def _open(stack: AsyncExitStack, address: str, ban: Ban) -> httpx2.Response:
     # The client keeps cookies. Some sites redirect to set one, and go round in circles without it.
-    client = httpx2.AsyncClient(transport=_Checked(stack, ban), max_redirects=MAX_REDIRECTS, timeout=None)
+    client = httpx2.AsyncClient(transport=CheckedTransport(stack, ban), max_redirects=MAX_REDIRECTS, timeout=None)
     request = httpx2.Request("GET", address, headers=_HEADERS | {"accept-encoding": "gzip, deflate"})
     response = await follow_redirects(client, request, _check_address)
     if not response.is_success:
@@ -80,7 +80,7 @@ def _check_address(left: httpx2.URL, reached: httpx2.URL) -> None:
     web_address(str(reached))
 
 
-class _Checked(httpx2.AsyncBaseTransport):
+class CheckedTransport(httpx2.AsyncBaseTransport):
     def __init__(self, stack: AsyncExitStack, ban: Ban) -> None:
         self._stack, self._ban = stack, ban
 
@@ -102,7 +102,7 @@ async def _send(stack: AsyncExitStack, request: httpx2.Request, ban: Ban) -> htt
     async def at(address: str, timeout: float | None) -> httpx2.Response:
         extensions = {"sni_hostname": host, "timeout": {"connect": timeout}}
         pinned = httpx2.Request(
-            "GET", url.copy_with(host=address), headers=request.headers, extensions=extensions
+            request.method, url.copy_with(host=address), headers=request.headers, stream=request.stream, extensions=extensions
         )
         return await transport.handle_async_request(pinned)
 

@@ -1,13 +1,14 @@
 import { useEffect } from "react";
 import { useAction } from "../api";
 import { bytes, when } from "../format";
-import { List, Panel } from "../ui/kit";
+import { Panel, Rows } from "../ui/kit";
 import { Receipt } from "../ui/Receipt";
 
 const BY = { model: "", owner: ", by you", hestia: ", in the background" };
 
-export function Changes() {
-  const changes = useAction("changes", { limit: 50 }).data;
+export function Changes({ whole }: { whole?: boolean }) {
+  const query = useAction("changes", { limit: whole ? 500 : 50 });
+  const changes = query.data;
   // Listing the trash can be slow, so it is read again only when the journal has changed.
   const { data: trash, reload } = useAction("trash.list", changes ? {} : null, { live: false });
   useEffect(() => void (changes && reload()), [changes, reload]);
@@ -17,10 +18,11 @@ export function Changes() {
   );
   return (
     <Panel title="Recent changes" aside={aside}>
-      <List
-        items={changes ?? []}
-        step={5}
-        empty={changes && "What Hestia changes is listed here, with a way back."}
+      <Rows
+        query={query}
+        step={whole ? 30 : 3}
+        filter={whole ? { label: "Find among the last 500 changes", text: (change) => change.text } : undefined}
+        empty="What Hestia changes is listed here, with a way back."
       >
         {(change) => (
           <li key={change.id}>
@@ -32,7 +34,7 @@ export function Changes() {
             </Receipt>
           </li>
         )}
-      </List>
+      </Rows>
     </Panel>
   );
 }

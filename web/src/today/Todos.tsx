@@ -1,14 +1,14 @@
 import { X } from "lucide-react";
-import { act, useAction } from "../api";
+import { act, derived, useAction } from "../api";
 import { when } from "../format";
 import { href } from "../store";
-import { Badge, Button, List, Panel, Quick } from "../ui/kit";
+import { Badge, Button, Panel, Quick, Rows } from "../ui/kit";
 
 export function Todos({ today }: { today: string }) {
-  const todos = useAction("todo.list", {}).data?.filter((todo) => !todo.planned) ?? [];
+  const todos = derived(useAction("todo.list", {}), (all) => all.filter((todo) => !todo.planned));
   return (
     <Panel title="To-dos">
-      <List items={todos} step={8} empty="Nothing is on your list.">
+      <Rows query={todos} step={8} empty="Nothing is on your list.">
         {(todo) => (
           <li key={todo.id}>
             <label className="row grow">
@@ -27,7 +27,7 @@ export function Todos({ today }: { today: string }) {
             />
           </li>
         )}
-      </List>
+      </Rows>
       <Quick label="Add a to-do" button="Add" onSubmit={(text) => act("todo.add", { text })} />
     </Panel>
   );

@@ -1,0 +1,77 @@
+"""Tells each subscribed browser of new requests and reminders. After a crash the last one may come twice."""
+
+import logging
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from msgspec import Struct
+
+from hestia.app.actions import App
+from hestia.lib.errors import HestiaError, NotFound
+from hestia.lib.masks import masked
+from hestia.push import subscriptions
+from hestia.push.sending import KEPT_SECONDS, Gone, send
+from hestia.push.subscriptions import Subscription
+from hestia.schedules.snooze import reminder_of
+
+_PAUSE_SECONDS = 60
+_LATEST = 30
+
+
+class _News(Struct, frozen=True):
+    time: int
+    """In microseconds, as a cursor holds it."""
+    title: str
+    text: str
+
+
+def listeners_of(app: App) -> list[App]:
+    """The profiles whose browsers hear of this one: itself, and the default, whose token reaches it."""
+    names = dict.fromkeys((app.home.profile, "default"))
+    return [own for own in map(app.profiles.app, names) if subscriptions.any_in(own)]
+
+
+async def push_news(app: App) -> None:
+    for own in listeners_of(app):
+        for subscription in await subscriptions.standing(own):
+            pause, now = f"push pause:{subscription.token}", int(app.clock.now().timestamp())
+            if now < (await app.store.cursors.get(pause) or 0):
+                continue
+            try:
+                await _tell(app, own, subscription)
+            except Gone:
+                await subscriptions.drop(own, subscription.token)
+            except HestiaError as error:
+                logging.getLogger(__name__).warning("%s", error)
+                await app.store.cursors.set(pause, now + _PAUSE_SECONDS)
+
+
+async def _tell(app: App, own: App, to: Subscription) -> None:
+    cursor = f"push:{to.token}"
+    oldest = _micro(max(to.since, app.clock.now() - timedelta(seconds=KEPT_SECONDS)))
+    while news := await _news(app, max(oldest, await app.store.cursors.get(cursor) or 0)):
+        for time, group in groupby(news, lambda one: one.time):
+            together = list(group)
+            text = masked("\n".join(one.text for one in together))
+            await send(own, to, together[0].title, text, f"{app.home.profile}:{time}")
+            await app.store.cursors.set(cursor, time)
+
+
+async def _news(app: App, after: int) -> list[_News]:
+    profile = app.home.profile
+    name = "Hestia" if profile == "default" else profile
+    found = [
+        _News(_micro(ask.created), f"{name} needs you", ask.reason)
+        for ask in await app.store.approvals.waiting()
+        if ask.profile == profile and ask.kind != "staged"
+    ]
+    for item in await app.store.inbox.items(_LATEST):
+        with suppress(NotFound):
+            if _micro(item.time) > after and item.task and reminder_of(await app.store.tasks.get(item.task)):
+                found.append(_News(_micro(item.time), "Reminder", item.notification.text))
+    return sorted((one for one in found if one.time > after), key=lambda one: one.time)
+
+
+def _micro(time: datetime) -> int:
+    return round(time.timestamp() * 1e6)
