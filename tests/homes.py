@@ -194,6 +194,9 @@ class World(HomeFolder):
     def do(self, action, /, **arguments):
         return self.wait(invoke(self.context(), action, arguments))
 
+    def api(self, action, /, profile="default", **arguments):
+        return self.wait(invoke(Context(self.app.profiles.app(profile), "api", self.work), action, arguments))
+
     def chat(self, folder=None, can_approve=True, owner_alone=False):
         session = self.wait(new_session(self.app, "cli", folder or self.work))
         chat = Conversation(

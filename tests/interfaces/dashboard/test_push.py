@@ -1,0 +1,37 @@
+"""The browser's half of Web Push. Its maker's push service is out of reach, so one of our own stands in."""
+
+import json
+
+import pytest
+
+from tests.homes import until
+from tests.interfaces.dashboard.test_pages import button
+from tests.scripted import call
+
+pytest.importorskip("webpush")
+from tests.push.service import PushService
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def test_notifications_are_turned_on_and_a_request_is_shown_by_the_worker(page, owner, model):
+    page.context.grant_permissions(["notifications"])
+    with PushService() as service:
+        owner.run("config", "set", "web.allow_hosts", service.host)
+        stand_in = "made => { PushManager.prototype.subscribe = async () => ({toJSON: () => made}) }"
+        page.evaluate(stand_in, {"endpoint": service.endpoint, "keys": service.keys})
+        page.visit("settings/access")
+        button(page, "Notify me here").click()
+        expect(button(page, "Stop notifying me")).to_be_visible()
+        model.script(call("clarify", question="Which glaze?"))
+        owner.run("kanban", "create", "Glaze")
+        until(lambda: len(service.messages) == 2)
+
+    tools = page.context.new_cdp_session(page)
+    tools.send("ServiceWorker.enable")
+    message = {"origin": owner.url, "registrationId": "0", "data": json.dumps(service.messages[1])}
+    tools.send("ServiceWorker.deliverPushMessage", message)
+    shown = "async () => (await (await navigator.serviceWorker.ready).getNotifications()).map(one => one.body)"
+    assert until(lambda: page.evaluate(shown)) == ["Which glaze?"]
+    button(page, "Stop notifying me").click()
+    expect(button(page, "Notify me here")).to_be_visible()
