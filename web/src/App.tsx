@@ -6,6 +6,7 @@ import { connected, stayConnected } from "./live";
 import { Palette } from "./Palette";
 import { PAGES } from "./pages";
 import { SignIn } from "./SignIn";
+import { NoModel } from "./setup/Start";
 import { href, profile, route, theme, token } from "./store";
 import { Confirmation } from "./ui/confirm";
 import { Button, Empty } from "./ui/kit";
@@ -90,6 +91,7 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
         {sample && (
           <p className="banner">This is sample data, in a home that is thrown away when the demo ends.</p>
         )}
+        {["board", "schedules", "team"].includes(page?.name ?? "") && <NoModel />}
         <Boundary key={`${page?.name} ${current}`}>
           <Suspense fallback={<div className="loading" />}>{page && <page.View path={path} />}</Suspense>
         </Boundary>

@@ -55,7 +55,21 @@ function enter(secret: string) {
 function device() {
   const first = (names: Record<string, string>) =>
     Object.entries(names).find(([sign]) => navigator.userAgent.includes(sign))?.[1];
-  const browser = first({ Edg: "Edge", Firefox: "Firefox", FxiOS: "Firefox", Chrom: "Chrome", CriOS: "Chrome", Safari: "Safari" });
-  const system = first({ Android: "Android", iPhone: "iPhone", iPad: "iPad", Mac: "Mac", Windows: "Windows", Linux: "Linux" });
+  const browser = first({
+    Edg: "Edge",
+    Firefox: "Firefox",
+    FxiOS: "Firefox",
+    Chrom: "Chrome",
+    CriOS: "Chrome",
+    Safari: "Safari",
+  });
+  const system = first({
+    Android: "Android",
+    iPhone: "iPhone",
+    iPad: "iPad",
+    Mac: "Mac",
+    Windows: "Windows",
+    Linux: "Linux",
+  });
   return [browser, system].filter(Boolean).join(" on ");
 }

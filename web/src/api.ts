@@ -37,7 +37,7 @@ export async function post(path: string, body: unknown, headers: Record<string, 
     // The line was cut in mid-answer, or a proxy has answered in Hestia's place.
     throw new Unreachable("Hestia cannot be reached.");
   });
-  if (response.status === 401) token.set("");
+  if (response.status === 401 && headers.Authorization === `Bearer ${token.get()}`) token.set("");
   if (!response.ok) throw Object.assign(new Refusal(answer.error), answer, { status: response.status });
   return answer;
 }

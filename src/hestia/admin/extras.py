@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from hestia.app.reach import require_whole_home
 from hestia.app.actions import Context, action
 from hestia.app.packages import install_packages
+from hestia.app.reach import require_whole_home
 from hestia.core.grants import CONTROL, READ
 from hestia.core.stream import Notice
 from hestia.lib.errors import NotFound

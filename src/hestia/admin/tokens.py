@@ -64,9 +64,7 @@ async def sign_in(app: App, code: str, device: str = "") -> str | None:
     for own in map(app.profiles.app, app.profiles.names()):
         if found := await own.store.tokens.find(digest_of(_KIND + code)):
             await own.store.tokens.revoke(found.id)
-            return (
-                (await _make(own, name)).token if app.clock.now() - found.created <= _CODE_LASTS else None
-            )
+            return (await _make(own, name)).token if app.clock.now() - found.created <= _CODE_LASTS else None
     return None
 
 

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hestia.core.labels import OUTSIDE
 from hestia.agent.prompt import compose
 from hestia.agent.size import message_size, size, tokens
 from hestia.agent.transcript import messages_of, standing
@@ -17,6 +16,7 @@ from hestia.app.actions import Context, about, action
 from hestia.config.settings import ModelSettings
 from hestia.core.events import Opened
 from hestia.core.grants import READ
+from hestia.core.labels import OUTSIDE
 from hestia.core.messages import ToolSpec
 from hestia.core.spending import Grouping, Sum
 from hestia.core.stream import discard

@@ -1,22 +1,22 @@
 """`hestia backup`: one archive of the whole home."""
 
+import asyncio
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-import asyncio
-from datetime import UTC, datetime
 from msgspec import Struct
-from hestia.core.ports.snapshots import AUTOMATIC
-from hestia.core.grants import READ
-from hestia.lib.clock import local
-from hestia.app.reach import require_whole_home
+
 from hestia.app.actions import Context, about, action
 from hestia.app.folders import require_folder
+from hestia.app.reach import require_whole_home
 from hestia.backup.automatic import back_up_when_due
 from hestia.backup.encryption import PASSPHRASE
 from hestia.backup.make import Backup, make_automatic_backup, make_backup, passphrase_of
-from hestia.core.grants import CONTROL
+from hestia.core.grants import CONTROL, READ
+from hestia.core.ports.snapshots import AUTOMATIC
+from hestia.lib.clock import local
 from hestia.lib.errors import Refused
 
 

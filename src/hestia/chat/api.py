@@ -158,13 +158,20 @@ async def send(
     seen: Annotated[
         tuple[str, ...] | None, about("The requests on the screen, which alone a plain yes can answer.")
     ] = None,
+    result: Annotated[int | None, about("The result in the inbox that this answers.")] = None,
 ) -> Answered:
     """Send a message or a slash command, and wait for the turn. One that is sent in mid-turn steers it."""
     attached = [image_of(data, f"Image {number}") for number, data in enumerate(images, 1)]
     typed = None if pasted is None else typed_of(text, pasted)
     along = MessageExtras(typed=typed, seen=seen)
     command, _ = split_command(text) or ("", "")
-    return await _in(context, session, lambda chat: chat.send(text, attached, along), command)
+
+    async def say(chat: Conversation) -> Outcome:
+        if result is not None:
+            chat.results_shown.append(result)
+        return await chat.send(text, attached, along)
+
+    return await _in(context, session, say, command)
 
 
 @action("talk.proceed", [CONTROL], callers=API)

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from hestia.push.news import listeners_of, push_news
 from hestia.agent.run import Watcher
 from hestia.app.actions import App
 from hestia.core.ports.store import new_id
@@ -17,6 +16,7 @@ from hestia.daemon.card_events import tell_of_cards
 from hestia.daemon.desktop_notifications import announce
 from hestia.lib.errors import HestiaError, StorageError
 from hestia.memory.providers.sending import send_when_due
+from hestia.push.news import listeners_of, push_news
 from hestia.runner.run_task import work_on
 from hestia.schedules.scheduler import fire_due_jobs, note_readers, rewind_jobs
 from hestia.team.routing import choose_profile

@@ -148,7 +148,9 @@ async def _named(context: Context, items: list[Item], which: str) -> Item:
     """A leftover that was not proposed has no number, but is known by its whole text."""
     shown = [*items, *await labelled(context, current_day(context))]
     is_number = any(which == str(item[0].number) for item in items)
-    return next((item for item in shown if item[0].text == which and not is_number), None) or _pick(items, which)
+    return next((item for item in shown if item[0].text == which and not is_number), None) or _pick(
+        items, which
+    )
 
 
 def _pick(items: list[Item], which: str) -> Item:

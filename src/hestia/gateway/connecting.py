@@ -199,7 +199,9 @@ async def platforms(context: Context) -> list[Platform]:
             name,
             kind.label,
             [
-                FormField(one.name, one.label[:1].upper() + one.label[1:], bool(one.secret), one.default or "")
+                FormField(
+                    one.name, one.label[:1].upper() + one.label[1:], bool(one.secret), one.default or ""
+                )
                 for one in kind.fields
                 if not one.asked
             ],

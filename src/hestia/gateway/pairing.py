@@ -1,14 +1,12 @@
 """Let people in to your messaging channels, as yourself or as guests."""
 
+from contextlib import suppress
 from typing import Annotated
 
+import msgspec
 from msgspec import Struct
 
-import msgspec
-from hestia.app.actions import App
-from hestia.lib.text import replace_file
-from contextlib import suppress
-from hestia.app.actions import Context, about, action
+from hestia.app.actions import App, Context, about, action
 from hestia.app.destinations import channels_of
 from hestia.core.channels import Post
 from hestia.core.grants import CONTROL, READ
@@ -16,6 +14,7 @@ from hestia.core.labels import OUTSIDE
 from hestia.core.ports.outbox import OutboxMessage
 from hestia.gateway.intake import PAIRING_LASTS
 from hestia.lib.errors import NotFound
+from hestia.lib.text import replace_file
 
 _NAMES = "paired.json"
 

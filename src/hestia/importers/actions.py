@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from hestia.app.reach import require_whole_home
 from hestia.app.actions import Context, Handler, about, action
+from hestia.app.reach import require_whole_home
 from hestia.core.grants import CONTROL
 from hestia.importers import source
 from hestia.importers.place import Report

@@ -7,18 +7,18 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hestia.core.ports.notes import revise_note
-from hestia.lib.merge import merged
-from hestia.app.reach import require_whole_home
 from hestia.app.actions import App, Context, about, action
+from hestia.app.reach import require_whole_home
 from hestia.config.settings import MEMORY_OPTIONS
 from hestia.core.grants import CONTROL, READ
 from hestia.core.labels import OUTSIDE
+from hestia.core.ports.notes import revise_note
 from hestia.day.shared_reviews import in_words, make_shareable
 from hestia.lib.encoding import any_text
 from hestia.lib.errors import DidYouMean, Refused
 from hestia.lib.home import ACTIVE, sticky_profile
 from hestia.lib.lock import locked_async
+from hestia.lib.merge import merged
 from hestia.lib.text import File, replace_file, shorten
 from hestia.lib.variables import names_in
 from hestia.profiles.folders import new_profile, retire, trash_for

@@ -70,7 +70,9 @@ async def send(app: App, to: Subscription, title: str, text: str, tag: str) -> N
     if address.scheme != "https" and not is_loopback(address.hostname or ""):
         raise Refused("A push service is reached only by HTTPS.")
     private, public, _ = await _keys(app)
-    shown = json.dumps({"title": shorten(title, 80), "body": shorten(text, 300), "tag": tag}, ensure_ascii=False)
+    shown = json.dumps(
+        {"title": shorten(title, 80), "body": shorten(text, 300), "tag": tag}, ensure_ascii=False
+    )
     body, headers = await asyncio.to_thread(_sealed, private, public, to, shown)
     request = httpx2.Request("POST", url, content=body, headers=headers | {"urgency": "high"})
     try:

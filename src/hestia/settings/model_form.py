@@ -44,7 +44,9 @@ async def save(
         secrets[variable] = key
         changes["model.api_key"] = f"${{{_OWN_KEY}}}" if variable == _OWN_KEY else None
     if test and wanted and wanted.provider.name != "local":  # Asking that one would download it.
-        await try_settings(context, changes | {"model.default": wanted.model} | ({"model.api_key": key} if key else {}))
+        await try_settings(
+            context, changes | {"model.default": wanted.model} | ({"model.api_key": key} if key else {})
+        )
     await change_settings(context, changes, secrets)
     return f"{wanted.prefix}:{wanted.model or ''}".rstrip(":") if wanted else ""
 
@@ -73,4 +75,6 @@ def _with_the_rest(context: Context, given: dict[str, Any]) -> dict[str, Any]:
 def _section(context: Context, path: str) -> dict[str, Any]:
     """What this profile's file says of a model under `path`, by dotted name."""
     found = written(context, [f"{path}.{name}" for name in ModelSettings.__struct_fields__])
-    return {name.removeprefix(f"{path}."): value for name, value in single_settings(found) if value is not None}
+    return {
+        name.removeprefix(f"{path}."): value for name, value in single_settings(found) if value is not None
+    }

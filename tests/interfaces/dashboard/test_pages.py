@@ -92,7 +92,7 @@ def test_a_schedule_is_previewed_as_it_is_typed_then_run_edited_and_paused(page,
     assert job["paused"] and "Monday" in job["schedule"]
     page.visit("usage")
     expect(page.get_by_role("region", name="By job")).to_contain_text("Orders")
-    page.get_by_label("A day").fill("2.5")
+    page.get_by_label("A day, in dollars").fill("2.5")
     button(page, "Save the caps").click()
     expect(page.get_by_role("region", name="Today")).to_contain_text("of $2.50")
 
@@ -129,13 +129,15 @@ def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner
     page.get_by_label("HESTIA_MODEL_KEY").fill("pear-canary-1177")
     button(page, "Save").click()
     until(lambda: all(part in owner.text("config.yaml") for part in ("another", "${HESTIA_MODEL_KEY}")))
-    expect(page.get_by_text("Saved.")).to_be_visible()
+    expect(page.get_by_text("Saved. custom:another answers.")).to_be_visible()
     page.get_by_role("combobox", name="Provider").select_option("anthropic")
+    page.get_by_label("Try it first").uncheck()
     page.get_by_label("ANTHROPIC_API_KEY").fill("plum-canary-5521")
     button(page, "Save").click()
     until(lambda: "anthropic" in owner.text("config.yaml"))
     expect(page.get_by_placeholder("It is set")).to_be_empty()
-    assert not any(part in owner.text("config.yaml") for part in ("127.0.0.1", "api_key", "canary"))
+    now = owner.json("config", "get", "model")
+    assert not (now["base_url"] or now["api_key"] or "canary" in owner.text("config.yaml"))
     page.visit("settings/policy")
     for text, said in (
         ("profiles: {all: {host: a}}", "not saved"),

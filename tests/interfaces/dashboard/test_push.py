@@ -31,7 +31,9 @@ def test_notifications_are_turned_on_and_a_request_is_shown_by_the_worker(page, 
     tools.send("ServiceWorker.enable")
     message = {"origin": owner.url, "registrationId": "0", "data": json.dumps(service.messages[1])}
     tools.send("ServiceWorker.deliverPushMessage", message)
-    shown = "async () => (await (await navigator.serviceWorker.ready).getNotifications()).map(one => one.body)"
+    shown = (
+        "async () => (await (await navigator.serviceWorker.ready).getNotifications()).map(one => one.body)"
+    )
     assert until(lambda: page.evaluate(shown)) == ["Which glaze?"]
     button(page, "Stop notifying me").click()
     expect(button(page, "Notify me here")).to_be_visible()

@@ -5,8 +5,10 @@ import sys
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import httpx2
 import pytest
 
+from tests.accounts.fake import APPLICATION_ID, CLIENT_ID, CLIENT_SECRET, Cloud
 from tests.day.radicale_server import PASSWORD, USER, Radicale
 from tests.first_run import without_a_model
 from tests.gateway.channels.fake_telegram import TOKEN, FakeTelegram
@@ -45,7 +47,7 @@ def test_from_an_empty_home_to_a_model_a_calendar_a_paired_telegram_and_an_appro
     model.respond = lambda request: fail(401, "Wrong key")
     button(page, "Save").click()
     expect(page.get_by_role("alert")).to_contain_text("nothing was changed")
-    assert "model" not in owner.text("config.yaml") and not (owner.home / "secrets.json").exists()
+    assert "model" not in owner.text("config.yaml") and not (owner.home / ".secrets.json").exists()
     model.respond = lambda request: "OK"
     button(page, "Save").click()
     page.get_by_role("link", name="Begin the first conversation").click()
@@ -55,7 +57,9 @@ def test_from_an_empty_home_to_a_model_a_calendar_a_paired_telegram_and_an_appro
     page.get_by_label("Time zone").fill("Europe/Lisbon")
     button(region(page, "Your notes and your time"), "Save").click()
     until(lambda: "Lisbon" in owner.text("config.yaml"))
-    calendar.put("kiln", f"DTSTART;VALUE=DATE:{datetime.now(ZoneInfo('Europe/Lisbon')):%Y%m%d}", "SUMMARY:Kiln day")
+    calendar.put(
+        "kiln", f"DTSTART;VALUE=DATE:{datetime.now(ZoneInfo('Europe/Lisbon')):%Y%m%d}", "SUMMARY:Kiln day"
+    )
     page.visit("settings/accounts")
     button(page, "Connect a calendar").click()
     page.get_by_label("CalDAV server").fill(calendar.url)
@@ -105,7 +109,7 @@ def test_an_agent_a_server_a_vault_an_import_a_backup_and_a_key_need_no_terminal
     button(page, "Make it").click()
     button(page, "Edit the identity").click()
     page.get_by_label("Identity", exact=True).fill("You are a running coach.")
-    button(page, "Save the identity").click()
+    button(page, "Save").click()
     until(lambda: owner.text("profiles/coach/SOUL.md").strip() == "You are a running coach.")
 
     page.visit("settings/mcp")
@@ -167,3 +171,41 @@ def test_an_agent_a_server_a_vault_an_import_a_backup_and_a_key_need_no_terminal
     page.visit("settings/access")
     button(page, "Sign out").click()
     expect(page.get_by_role("dialog")).to_contain_text("token stays valid")
+
+
+@pytest.fixture
+def cloud(owner):
+    with Cloud() as running:
+        owner.env["ACCOUNTS_BASE_URL"] = running.url
+        yield running
+
+
+def test_google_comes_back_by_itself_and_microsofts_addresses_are_pasted(cloud, page, owner):
+    link = page.get_by_role("link", name="Sign in", exact=True)
+
+    def consent(before=""):
+        expect(link).not_to_have_attribute("href", before)
+        address = link.get_attribute("href")
+        return address, httpx2.get(address, trust_env=False).headers["location"]
+
+    page.visit("settings/accounts")
+    button(page, "Connect Google").click()
+    button(page, "Go on").click()
+    page.get_by_label("or the client id").fill(CLIENT_ID)
+    button(page, "Go on").click()
+    page.get_by_label("The client secret").fill(CLIENT_SECRET)
+    button(page, "Go on").click()
+    httpx2.get(consent()[1], trust_env=False)
+    expect(page.get_by_text("Connected owner@gmail.com")).to_be_visible()
+
+    button(page, "Connect Microsoft").click()
+    button(page, "Go on").click()
+    page.get_by_label("Application (client) ID").fill(APPLICATION_ID)
+    button(page, "Go on").click()
+    address = ""
+    for _ in ("mail", "the rest"):
+        address, back = consent(address)
+        page.get_by_label("That address").fill(back)
+        button(page, "Go on").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert [len(one["services"]) for one in owner.json("accounts", "list")] == [3, 3]

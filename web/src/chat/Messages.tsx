@@ -3,6 +3,7 @@ import { type Result, useAction } from "../api";
 import { when } from "../format";
 import { href } from "../store";
 import { Badge, Button, Loaded } from "../ui/kit";
+import { Said } from "../setup/ways";
 import { Markdown } from "../ui/Markdown";
 import { Receipt } from "../ui/Receipt";
 import { draftOf } from "./draft";

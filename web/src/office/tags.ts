@@ -7,7 +7,9 @@ interface Box {
 
 const GAP = 2;
 const overlap = (a: Box, b: Box) =>
-  Math.abs(a.x - b.x) < (a.width + b.width) / 2 + GAP && a.y - a.height < b.y + GAP && b.y - b.height < a.y + GAP;
+  Math.abs(a.x - b.x) < (a.width + b.width) / 2 + GAP &&
+  a.y - a.height < b.y + GAP &&
+  b.y - b.height < a.y + GAP;
 
 /** Puts each tag above its head, or at the nearest free place above or below that. `y` is a tag's lower edge. */
 export function placeTags(tags: HTMLElement[], heads: { x: number; y: number }[], room: number) {

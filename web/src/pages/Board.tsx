@@ -4,7 +4,19 @@ import { act, type Row, useAction } from "../api";
 import { agentName, when } from "../format";
 import type { PageProps } from "../pages";
 import { go, href } from "../store";
-import { Avatar, Badge, Button, Dialog, Field, Form, List, Loaded, Page, Panel, type Values } from "../ui/kit";
+import {
+  Avatar,
+  Badge,
+  Button,
+  Dialog,
+  Field,
+  Form,
+  List,
+  Loaded,
+  Page,
+  Panel,
+  type Values,
+} from "../ui/kit";
 import { CardDetail, COLUMNS, moveCard } from "./Card";
 import "./board.css";
 
@@ -42,8 +54,8 @@ export default function Board({ path: [open] }: PageProps) {
         onChange={(event) => setFilter(event.target.value)}
       />
       <Button icon={Archive} aria-pressed={archived} onClick={() => setArchived(!archived)}>
-{archived ? "Board" : "Archive"}
-</Button>
+        {archived ? "Board" : "Archive"}
+      </Button>
       <Button kind="primary" icon={Plus} onClick={() => setAdding(true)}>
         New card
       </Button>
@@ -52,13 +64,17 @@ export default function Board({ path: [open] }: PageProps) {
   return (
     <Page title="Board" wide actions={actions}>
       <Loaded query={board}>
-        {() => archived ? <Archived cards={cards} /> : (
-          <div className="board">
-            {(Object.keys(COLUMNS) as Column[]).map((status) => (
-              <Lane key={status} status={status} cards={cards.filter((card) => card.status === status)} />
-            ))}
-          </div>
-        )}
+        {() =>
+          archived ? (
+            <Archived cards={cards} />
+          ) : (
+            <div className="board">
+              {(Object.keys(COLUMNS) as Column[]).map((status) => (
+                <Lane key={status} status={status} cards={cards.filter((card) => card.status === status)} />
+              ))}
+            </div>
+          )
+        }
       </Loaded>
       {adding && <NewCard cards={board.data ?? []} onClose={() => setAdding(false)} />}
       {open && <CardDetail key={open} id={open} cards={board.data ?? []} onClose={() => go("board")} />}
@@ -69,7 +85,10 @@ export default function Board({ path: [open] }: PageProps) {
 function Archived({ cards }: { cards: Listed[] }) {
   return (
     <Panel title="Archived">
-      <List items={cards.filter((card) => card.status === "archived").toReversed()} empty="Nothing is archived.">
+      <List
+        items={cards.filter((card) => card.status === "archived").toReversed()}
+        empty="Nothing is archived."
+      >
         {(card) => (
           <li key={card.id}>
             <a className="plain grow" href={href("board", card.id)}>
@@ -171,9 +190,14 @@ function NewCard({ cards, onClose }: { cards: Listed[]; onClose: () => void }) {
         <Field label="Wait for">
           <select name="after">
             <option value="">Nothing: start at once</option>
-            {cards.filter((card) => !["done", "archived"].includes(card.status)).slice(-300).map((card) => (
-              <option key={card.id} value={card.id}>{card.title}</option>
-            ))}
+            {cards
+              .filter((card) => !["done", "archived"].includes(card.status))
+              .slice(-300)
+              .map((card) => (
+                <option key={card.id} value={card.id}>
+                  {card.title}
+                </option>
+              ))}
           </select>
         </Field>
         <label className="row">

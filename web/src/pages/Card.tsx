@@ -3,13 +3,13 @@ import { useEffect, useState } from "react";
 import { act, type Result, type Row, useAction } from "../api";
 import { agentName, when } from "../format";
 import { onEvent, growing as replies } from "../live";
-import { href } from "../store";
 import { Said } from "../setup/ways";
+import { href } from "../store";
 import { confirmed } from "../ui/confirm";
-import { CardEditor } from "./CardEditor";
 import { Avatar, Badge, Button, Dialog, Field, Form, List, Loaded, Quick, Rows } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { Requests } from "../ui/Request";
+import { CardEditor } from "./CardEditor";
 
 type Card = Result<"kanban.show">;
 type Listed = Row<"kanban.list">;
@@ -30,7 +30,11 @@ export async function moveCard(id: string, from: string, to: keyof typeof COLUMN
   if (from === "done" && status === "ready") return act("kanban.reopen", { id }, "It is worked on again.");
   const question =
     status === "done"
-      ? { title: "Mark it done by hand?", text: "Any work on it stops, and cards that wait for it start.", button: "Mark it done" }
+      ? {
+          title: "Mark it done by hand?",
+          text: "Any work on it stops, and cards that wait for it start.",
+          button: "Mark it done",
+        }
       : from === "running" && { title: "Stop the work on this card?", button: "Stop it" };
   if (question && !(await confirmed(question))) return;
   return from === "blocked" && status === "ready"
@@ -52,7 +56,9 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
             <Requests requests={requests.filter((one) => one.session === card.session)} />
             {card.status === "blocked" && card.hold !== "ask" && (
               <div className="request stack">
-                <p className="lines"><Said text={card.result} /></p>
+                <p className="lines">
+                  <Said text={card.result} />
+                </p>
                 <Quick
                   label="What it needs to go on"
                   button="Unblock"
@@ -67,8 +73,17 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
               </>
             )}
             {hasEnded(card) && ["card", "goal"].includes(card.kind) && (
-              <Form className="quick" draft={`reopen ${id}`} onSubmit={({ text }) => act("kanban.reopen", { id, text })}>
-                <input name="text" autoComplete="off" aria-label="What is missing" placeholder="What is missing" />
+              <Form
+                className="quick"
+                draft={`reopen ${id}`}
+                onSubmit={({ text }) => act("kanban.reopen", { id, text })}
+              >
+                <input
+                  name="text"
+                  autoComplete="off"
+                  aria-label="What is missing"
+                  placeholder="What is missing"
+                />
                 <Button type="submit">Reopen</Button>
               </Form>
             )}
@@ -97,7 +112,11 @@ export function CardDetail({ id, cards, onClose }: { id: string; cards: Listed[]
               )}
             </List>
             <Quick
-              label={hasEnded(card) ? "A comment, for the record" : "A comment, which the agent reads at its next step"}
+              label={
+                hasEnded(card)
+                  ? "A comment, for the record"
+                  : "A comment, which the agent reads at its next step"
+              }
               button="Add"
               onSubmit={(text) => act("kanban.comment", { id, text })}
             />
@@ -154,18 +173,18 @@ function Facts({ card, onClose }: { card: Card; onClose: () => void }) {
           {card.due && ` · due ${when(card.due)}`}
         </span>
         {["triage", "todo"].includes(card.status) && !card.hold && (
-          <Button kind="primary" onClick={() => moveCard(id, card.status, "ready")}>Start</Button>
+          <Button kind="primary" onClick={() => moveCard(id, card.status, "ready")}>
+            Start
+          </Button>
         )}
-        <Button kind="quiet" icon={Pencil} onClick={() => edit(true)}>Edit</Button>
+        <Button kind="quiet" icon={Pencil} onClick={() => edit(true)}>
+          Edit
+        </Button>
         {card.status === "triage" && (
           <Button onClick={() => act("kanban.specify", { id })}>Flesh it out</Button>
         )}
         {card.status !== "archived" && (
-          <Button
-            kind="quiet"
-            icon={Archive}
-            onClick={archive}
-          >
+          <Button kind="quiet" icon={Archive} onClick={archive}>
             Archive
           </Button>
         )}

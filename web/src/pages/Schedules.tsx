@@ -7,7 +7,20 @@ import { Said } from "../setup/ways";
 import { href, profile } from "../store";
 import { confirmed } from "../ui/confirm";
 import { useDraft } from "../ui/drafts";
-import { Badge, Button, Dialog, Empty, Field, Form, List, Loaded, Page, Panel, Rows, type Values } from "../ui/kit";
+import {
+  Badge,
+  Button,
+  Dialog,
+  Empty,
+  Field,
+  Form,
+  List,
+  Loaded,
+  Page,
+  Panel,
+  Rows,
+  type Values,
+} from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
 import { toast } from "../ui/toasts";
 
@@ -34,8 +47,22 @@ export default function Schedules() {
             <Loaded query={jobs}>
               {(found) =>
                 found.length ? (
-                  <List items={found} filter={found.length > 8 ? { label: "Find a job", text: (job) => `${job.name} ${job.prompt}` } : undefined}>
-                    {(job) => <JobRow key={job.id} job={job} next={job.next && timeOf(job.next, job.zone)} onEdit={() => edit(job)} />}
+                  <List
+                    items={found}
+                    filter={
+                      found.length > 8
+                        ? { label: "Find a job", text: (job) => `${job.name} ${job.prompt}` }
+                        : undefined
+                    }
+                  >
+                    {(job) => (
+                      <JobRow
+                        key={job.id}
+                        job={job}
+                        next={job.next && timeOf(job.next, job.zone)}
+                        onEdit={() => edit(job)}
+                      />
+                    )}
                   </List>
                 ) : (
                   <Empty icon={CalendarClock}>
@@ -178,7 +205,9 @@ function JobRow({ job, next, onEdit }: { job: Job; next: string | null; onEdit: 
           kind="quiet"
           icon={Trash2}
           label={`Remove ${name}`}
-          onClick={async () => (await confirmed({ title: `Remove “${name}”?`, button: "Remove" })) && act("cron.remove", { id })}
+          onClick={async () =>
+            (await confirmed({ title: `Remove “${name}”?`, button: "Remove" })) && act("cron.remove", { id })
+          }
         />
       </div>
     </li>
@@ -205,8 +234,18 @@ function Runs() {
                 </span>
                 <Badge>{run.status}</Badge>
               </summary>
-              {run.status === "done" ? <Markdown text={run.output || "It left no output."} /> : <p className="lines"><Said text={run.output} /></p>}
-              {run.session && <a className="small" href={href("chat", profile.get() || "default", run.session)}>Its conversation</a>}
+              {run.status === "done" ? (
+                <Markdown text={run.output || "It left no output."} />
+              ) : (
+                <p className="lines">
+                  <Said text={run.output} />
+                </p>
+              )}
+              {run.session && (
+                <a className="small" href={href("chat", profile.get() || "default", run.session)}>
+                  Its conversation
+                </a>
+              )}
             </details>
           </li>
         )}

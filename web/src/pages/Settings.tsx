@@ -9,8 +9,8 @@ import { Data } from "../setup/Data";
 import { Keys } from "../setup/Keys";
 import { Models } from "../setup/Models";
 import { Servers } from "../setup/Servers";
-import { Badge, Button, Form, List, Loaded, Page, Panel, Rows, Tabs, type Values } from "../ui/kit";
 import { dropDraft } from "../ui/drafts";
+import { Badge, Button, Form, List, Loaded, Page, Panel, Rows, Tabs, type Values } from "../ui/kit";
 
 const TABS = {
   models: "Models",
@@ -26,7 +26,16 @@ const TABS = {
 
 export default function Settings({ path: [tab = "models"] }: PageProps) {
   const View =
-    { accounts: Accounts, data: Data, keys: Keys, channels: Channels, mcp: Servers, policy: Policy, audit: Audit, access: Access }[tab] ?? Models;
+    {
+      accounts: Accounts,
+      data: Data,
+      keys: Keys,
+      channels: Channels,
+      mcp: Servers,
+      policy: Policy,
+      audit: Audit,
+      access: Access,
+    }[tab] ?? Models;
   return (
     <Page title="Settings">
       <Tabs page="settings" tabs={TABS} current={tab} />

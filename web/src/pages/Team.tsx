@@ -54,7 +54,11 @@ export default function Team({ path: [open] }: PageProps) {
   ];
   const opened = members?.find((member) => member.name === open);
   const [adding, add] = useState(false);
-  const actions = <Button kind="primary" icon={Plus} onClick={() => add(true)}>New agent</Button>;
+  const actions = (
+    <Button kind="primary" icon={Plus} onClick={() => add(true)}>
+      New agent
+    </Button>
+  );
   return (
     <Page title="Team" lead={lead.filter(Boolean).join(" · ")} actions={actions}>
       <Loaded query={{ ...activity, data: team }}>
@@ -77,7 +81,9 @@ export default function Team({ path: [open] }: PageProps) {
                   <p className="muted">
                     Each agent has its own identity, memory and skills, and takes cards from the board.
                   </p>
-<div><Button onClick={() => add(true)}>Add one</Button></div>
+                  <div>
+                    <Button onClick={() => add(true)}>Add one</Button>
+                  </div>
                 </li>
               )}
             </ul>

@@ -1,12 +1,12 @@
-import { act, type Row } from "../api";
+import { act, call, type Row } from "../api";
 import { agentName } from "../format";
 import { Ask } from "../setup/Ask";
 import { Text } from "../setup/fields";
 import { go } from "../store";
 import { confirmed } from "../ui/confirm";
-import { useDraft } from "../ui/drafts";
 import { Button, Dialog, Field, Form } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
+import { TextEditor, useEdit } from "../ui/TextEditor";
 
 type Member = Row<"kanban.team">;
 
@@ -16,7 +16,12 @@ export function NewAgent({ team, onClose }: { team: Member[]; onClose: () => voi
       title="New agent"
       action="profile.create"
       as=""
-      args={({ name = "", description, clone_from }) => ({ name: name.trim(), description, clone_from, no_command: true })}
+      args={({ name = "", description, clone_from }) => ({
+        name: name.trim(),
+        description,
+        clone_from,
+        no_command: true,
+      })}
       button="Make it"
       onDone={({ name }) => go("team", name)}
       onClose={onClose}
@@ -41,11 +46,7 @@ export function NewAgent({ team, onClose }: { team: Member[]; onClose: () => voi
 
 export function Identity({ member }: { member: Member }) {
   const { name, identity = "", description } = member;
-  const [edit, setEdit] = useDraft<{ base: string; text: string }>(`identity ${name}`);
-  async function save() {
-    if (edit && (await act("profile.identity", edit, "Saved, for new conversations.", name)) !== undefined)
-      setEdit(undefined);
-  }
+  const editing = useEdit(`identity ${name}`);
   async function remove() {
     const text = "Its jobs, goals and tokens end, and its history is closed. Its folder goes to the trash.";
     if (!(await confirmed({ title: `Delete ${name}?`, text, button: "Delete" }))) return;
@@ -54,45 +55,29 @@ export function Identity({ member }: { member: Member }) {
   return (
     <Dialog side title={agentName(name)} onClose={() => go("team")}>
       <h3>Identity</h3>
-      {edit ? (
-        <>
-          <textarea
-            aria-label="Identity"
-            rows={12}
-            value={edit.text}
-            onChange={(event) => setEdit({ ...edit, text: event.target.value })}
-          />
-          {edit.base !== identity && (
-            <div className="request stack">
-              <p>It has been changed elsewhere meanwhile, to this. Saving joins the two where it can.</p>
-              <pre>{identity}</pre>
-              <div>
-                <Button onClick={() => setEdit({ ...edit, base: identity })}>Use only my text</Button>
-              </div>
-            </div>
-          )}
-          <div className="row">
-            <Button kind="primary" onClick={save}>
-              Save the identity
-            </Button>
-            <Button onClick={() => setEdit(undefined)}>Discard the changes</Button>
-          </div>
-        </>
+      {editing.edit ? (
+        <TextEditor
+          label="Identity"
+          editing={editing}
+          save={(edit) => call("profile.identity", edit, name)}
+        />
       ) : (
         <>
           <Markdown text={identity || "It has the character that Hestia comes with."} />
           <div>
-            <Button onClick={() => setEdit({ base: identity, text: identity })}>Edit the identity</Button>
+            <Button onClick={() => editing.begin(identity)}>Edit the identity</Button>
           </div>
         </>
       )}
       <h3>What it is good at</h3>
       <Form
         className="quick"
-        onSubmit={({ text = "" }) => void act("config.update", { values: { description: text } }, "Saved.", name)}
+        onSubmit={({ text = "" }) =>
+          void act("config.update", { values: { description: text } }, "Saved.", name)
+        }
       >
         <input name="text" aria-label="What it is good at" autoComplete="off" defaultValue={description} />
-        <Button type="submit">Save</Button>
+        <Button type="submit">Change</Button>
       </Form>
       <h3>Skills</h3>
       <div className="row wrap">

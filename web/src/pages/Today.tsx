@@ -1,4 +1,4 @@
-import { type Result, derived, useAction } from "../api";
+import { derived, type Result, useAction } from "../api";
 import { agentName, compact, dollars, plural } from "../format";
 import type { PageProps } from "../pages";
 import { Start } from "../setup/Start";
@@ -106,25 +106,28 @@ function Spending() {
         </a>
       }
     >
-      <Loaded query={usage}>{({ today, caps: { daily_usd: cap = 0 } }) => (
-        <>
-          <p>
-            <span className="figure">{dollars(today.usd)}</span>{" "}
-            <span className="muted">of {dollars(cap)}</span>
-          </p>
-          <Meter value={today.usd} most={cap} label="Of the daily cap" />
-          <p className="muted small">
-            {plural(today.calls, "model call")}, {compact(today.input + today.output)}{" "}
-            tokens
-          </p>
-          {today.unpriced_tokens > 0 && (
-            <p className="notice warn small">
-              {compact(today.unpriced_tokens)} tokens have no price, so this cap does not stop them.{" "}
-              <a className="way" href={href("usage")}>Give one</a>
+      <Loaded query={usage}>
+        {({ today, caps: { daily_usd: cap = 0 } }) => (
+          <>
+            <p>
+              <span className="figure">{dollars(today.usd)}</span>{" "}
+              <span className="muted">of {dollars(cap)}</span>
             </p>
-          )}
-        </>
-      )}</Loaded>
+            <Meter value={today.usd} most={cap} label="Of the daily cap" />
+            <p className="muted small">
+              {plural(today.calls, "model call")}, {compact(today.input + today.output)} tokens
+            </p>
+            {today.unpriced_tokens > 0 && (
+              <p className="notice warn small">
+                {compact(today.unpriced_tokens)} tokens have no price, so this cap does not stop them.{" "}
+                <a className="way" href={href("usage")}>
+                  Give one
+                </a>
+              </p>
+            )}
+          </>
+        )}
+      </Loaded>
     </Panel>
   );
 }

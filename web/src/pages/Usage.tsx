@@ -33,9 +33,9 @@ export default function Usage() {
               ))}
             </div>
             <div className="split">
-<Caps caps={spent.caps} />
-<Prices models={spent.by_model} />
-</div>
+              <Caps caps={spent.caps} />
+              <Prices models={spent.by_model} />
+            </div>
           </>
         )}
       </Loaded>
@@ -47,8 +47,9 @@ function Unpriced({ spent: { today, caps } }: { spent: Spent }) {
   if (!today.unpriced_tokens) return null;
   return (
     <p className="notice warn">
-      Today’s calls include {compact(today.unpriced_tokens)} tokens with no price. No cap in dollars stops those:
-      only the cap of {compact(caps.daily_tokens ?? 0)} tokens a day does. Give the model a price below.
+      Today’s calls include {compact(today.unpriced_tokens)} tokens with no price. No cap in dollars stops
+      those: only the cap of {compact(caps.daily_tokens ?? 0)} tokens a day does. Give the model a price
+      below.
     </p>
   );
 }

@@ -5,7 +5,11 @@ import { Button, Form, Panel, type Values } from "../ui/kit";
 
 type Spent = Result<"usage">;
 /** These hold for all profiles together, so the default profile has them. */
-const SHARED = { daily_usd: "A day, in dollars", monthly_usd: "A month, in dollars", daily_tokens: "A day, in tokens with no price" };
+const SHARED = {
+  daily_usd: "A day, in dollars",
+  monthly_usd: "A month, in dollars",
+  daily_tokens: "A day, in tokens with no price",
+};
 const OWN = { profile_daily_usd: "A profile, each day, in dollars", run_usd: "One run, in dollars" };
 /** These have a default, so they cannot be taken away. */
 const ALWAYS = ["daily_usd", "daily_tokens"];
@@ -32,7 +36,9 @@ export function Caps({ caps }: { caps: Spent["caps"] }) {
               step="any"
               required={ALWAYS.includes(name)}
               defaultValue={shown(name)}
-              placeholder={ALWAYS.includes(name) ? "There is always one" : isDefault ? "No cap" : "As for Hestia"}
+              placeholder={
+                ALWAYS.includes(name) ? "There is always one" : isDefault ? "No cap" : "As for Hestia"
+              }
             />
           ))}
         </div>
@@ -54,14 +60,27 @@ export function Prices({ models }: { models: Spent["by_model"] }) {
   return (
     <Panel title="A model’s price">
       <Form onSubmit={save}>
-        <Text label="Model" name="model" list="used" required defaultValue={models.find((one) => one.unpriced_tokens)?.key} />
+        <Text
+          label="Model"
+          name="model"
+          list="used"
+          required
+          defaultValue={models.find((one) => one.unpriced_tokens)?.key}
+        />
         <datalist id="used">
           {models.map(({ key }) => (
             <option key={key} value={key} />
           ))}
         </datalist>
         <div className="row">
-          <Text label="Dollars for a million tokens in" name="input" type="number" min={0} step="any" required />
+          <Text
+            label="Dollars for a million tokens in"
+            name="input"
+            type="number"
+            min={0}
+            step="any"
+            required
+          />
           <Text label="For a million out" name="output" type="number" min={0} step="any" required />
         </div>
         <div>

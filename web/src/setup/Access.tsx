@@ -9,7 +9,11 @@ async function signOut() {
   const ended = await call("token.revoke", { id: token.get() }, "").catch(() => undefined);
   const text =
     "Hestia cannot be reached, so this browser’s token stays valid until you revoke it from another one.";
-  if (ended || !token.get() || (await confirmed({ title: "Sign out only here?", text, button: "Forget it here" })))
+  if (
+    ended ||
+    !token.get() ||
+    (await confirmed({ title: "Sign out only here?", text, button: "Forget it here" }))
+  )
     token.set("");
 }
 
@@ -19,7 +23,9 @@ export function Access() {
     <div className="split">
       <Panel title="Tokens">
         <Loaded query={team}>
-          {(agents) => agents.map(({ profile }) => <Tokens key={profile} as={profile} named={agents.length > 1} />)}
+          {(agents) =>
+            agents.map(({ profile }) => <Tokens key={profile} as={profile} named={agents.length > 1} />)
+          }
         </Loaded>
       </Panel>
       <Panel title="This browser">
@@ -42,7 +48,9 @@ export function Access() {
 function Tokens({ as, named }: { as: string; named: boolean }) {
   const tokens = useAction("token.list", {}, { as });
   async function revoke(id: string, name: string) {
-    if (await confirmed({ title: `Revoke ${name}?`, text: "Whatever uses it is signed out.", button: "Revoke" }))
+    if (
+      await confirmed({ title: `Revoke ${name}?`, text: "Whatever uses it is signed out.", button: "Revoke" })
+    )
       await act("token.revoke", { id }, "Revoked.", as);
   }
   return (

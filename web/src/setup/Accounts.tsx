@@ -35,7 +35,8 @@ function SignedIn({ onChange }: { onChange: () => void }) {
     onChange();
   };
   async function remove(name: string, address: string) {
-    const text = "Hestia forgets the sign-in, and its copies of events and contacts. The account keeps everything.";
+    const text =
+      "Hestia forgets the sign-in, and its copies of events and contacts. The account keeps everything.";
     if (await confirmed({ title: `Remove ${address}?`, text, button: "Remove" }))
       done(await act("accounts.remove", { name }));
   }

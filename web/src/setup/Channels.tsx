@@ -39,7 +39,10 @@ function Connected() {
   }
   return (
     <Panel title="Channels">
-      <Rows query={derived(status, (found) => found.channels)} empty="Talk to Hestia from your phone’s messenger.">
+      <Rows
+        query={derived(status, (found) => found.channels)}
+        empty="Talk to Hestia from your phone’s messenger."
+      >
         {(channel) => (
           <li key={channel.name} className="wrap">
             <div className="grow lead">
@@ -82,7 +85,11 @@ function Connected() {
           secret
           onDone={({ channel, account, directions, warning, needs_pairing }) => {
             const pair = needs_pairing && "Now write anything to it there. Its code then shows under People.";
-            say([`${channel} is connected as ${account}.`, directions, warning, pair].filter(Boolean).join("\n"));
+            say(
+              [`${channel} is connected as ${account}.`, directions, warning, pair]
+                .filter(Boolean)
+                .join("\n"),
+            );
           }}
           onClose={() => add(undefined)}
         >
@@ -115,7 +122,13 @@ function People() {
       await act("pairing.approve", { code, owner: true }, "Paired.");
   }
   async function revoke(who: string, name: string) {
-    if (await confirmed({ title: `Shut ${name} out?`, text: "They would have to pair again.", button: "Revoke" }))
+    if (
+      await confirmed({
+        title: `Shut ${name} out?`,
+        text: "They would have to pair again.",
+        button: "Revoke",
+      })
+    )
       await act("pairing.revoke", { who });
   }
   return (

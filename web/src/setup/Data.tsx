@@ -13,7 +13,10 @@ export function Data() {
         <Panel title="Your notes and your time">
           <SettingsForm
             fields={{
-              "vault.path": ["The vault’s folder on Hestia’s machine, such as an Obsidian vault", "Hestia’s own"],
+              "vault.path": [
+                "The vault’s folder on Hestia’s machine, such as an Obsidian vault",
+                "Hestia’s own",
+              ],
               "vault.folders": ["More folders to search, with commas", ""],
               timezone: ["Time zone", Intl.DateTimeFormat().resolvedOptions().timeZone],
             }}
@@ -27,7 +30,11 @@ export function Data() {
 }
 
 /** Settings by key, each with its label and what an empty field shows. They are saved together. */
-function SettingsForm(props: { fields: Record<string, [string, string]>; as?: string; children?: ReactNode }) {
+function SettingsForm(props: {
+  fields: Record<string, [string, string]>;
+  as?: string;
+  children?: ReactNode;
+}) {
   const [config, current] = useSettings(props.as);
   async function save(given: Values) {
     const values = Object.fromEntries(Object.entries(given).filter(([key, value]) => value !== current(key)));
@@ -38,7 +45,13 @@ function SettingsForm(props: { fields: Record<string, [string, string]>; as?: st
       {() => (
         <Form onSubmit={save}>
           {Object.entries(props.fields).map(([key, [label, empty]]) => (
-            <Text key={key + current(key)} label={label} name={key} defaultValue={current(key)} placeholder={empty} />
+            <Text
+              key={key + current(key)}
+              label={label}
+              name={key}
+              defaultValue={current(key)}
+              placeholder={empty}
+            />
           ))}
           <div className="row wrap">
             <Button type="submit">Save</Button>
@@ -53,7 +66,9 @@ function SettingsForm(props: { fields: Record<string, [string, string]>; as?: st
 function Backups() {
   const made = useAction("backup.list", {}, { as: "" });
   const backUp = () =>
-    act("backup", {}, (done) => [`Wrote ${done?.path}.`, ...(done?.notes ?? [])].join("\n"), "").then(made.reload);
+    act("backup", {}, (done) => [`Wrote ${done?.path}.`, ...(done?.notes ?? [])].join("\n"), "").then(
+      made.reload,
+    );
   return (
     <Panel title="Backups">
       <SettingsForm
@@ -81,7 +96,12 @@ function Backups() {
   );
 }
 
-const SOURCES = { hermes: "Hermes", openclaw: "OpenClaw", chatgpt: "A ChatGPT export", claude: "A Claude export" };
+const SOURCES = {
+  hermes: "Hermes",
+  openclaw: "OpenClaw",
+  chatgpt: "A ChatGPT export",
+  claude: "A Claude export",
+};
 type Source = keyof typeof SOURCES;
 type Report = Result<"import.hermes">;
 const counted = (counts: Record<string, number>) =>
@@ -130,7 +150,12 @@ function Import() {
               ))}
             </select>
           </Field>
-          <Text label="Its path on Hestia’s machine" name="path" required={isExport} placeholder={isExport ? "" : `~/.${source}`} />
+          <Text
+            label="Its path on Hestia’s machine"
+            name="path"
+            required={isExport}
+            placeholder={isExport ? "" : `~/.${source}`}
+          />
         </div>
         {isExport ? (
           <Field label="Or the file from this device">
@@ -174,7 +199,9 @@ function Import() {
       )}
       {!isExport && (
         <div className="row wrap">
-          <span className="muted small grow lead">Imported jobs, cards and channels wait until you have stopped the old system.</span>
+          <span className="muted small grow lead">
+            Imported jobs, cards and channels wait until you have stopped the old system.
+          </span>
           <Button
             kind="quiet"
             onClick={() =>
@@ -182,7 +209,9 @@ function Import() {
                 "import.release",
                 {},
                 ({ jobs, cards, channels, notes }) =>
-                  [`Started: ${[...jobs, ...cards, ...channels].join(", ") || "nothing"}.`, ...notes].join("\n"),
+                  [`Started: ${[...jobs, ...cards, ...channels].join(", ") || "nothing"}.`, ...notes].join(
+                    "\n",
+                  ),
                 "",
               )
             }

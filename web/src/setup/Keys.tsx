@@ -9,7 +9,13 @@ export function Keys() {
   const store = ({ name = "", value }: Values) =>
     act("secrets.set", { name: name.trim(), value }, "Stored.").finally(secrets.reload);
   async function remove(name: string) {
-    if (await confirmed({ title: `Remove ${name}?`, text: "Its value cannot be brought back.", button: "Remove" }))
+    if (
+      await confirmed({
+        title: `Remove ${name}?`,
+        text: "Its value cannot be brought back.",
+        button: "Remove",
+      })
+    )
       await act("secrets.remove", { name }).then(secrets.reload);
   }
   async function install(name: string, packages: string[]) {

@@ -76,7 +76,9 @@ export default function ModelForm({ first }: { first?: boolean }) {
                 label="Model"
                 name="model.default"
                 list="models"
-                defaultValue={other ? (provider === "local" ? "" : choice?.models[0]) : current("model.default")}
+                defaultValue={
+                  other ? (provider === "local" ? "" : choice?.models[0]) : current("model.default")
+                }
               />
               <datalist id="models">
                 {choice?.models.map((name) => (
@@ -88,7 +90,9 @@ export default function ModelForm({ first }: { first?: boolean }) {
                   label="Address, for a server of your own"
                   name="model.base_url"
                   required={provider === "custom"}
-                  defaultValue={current(`${from}.base_url`) || (other && !variable ? (choice?.base_url ?? "") : "")}
+                  defaultValue={
+                    current(`${from}.base_url`) || (other && !variable ? (choice?.base_url ?? "") : "")
+                  }
                 />
               )}
             </div>
@@ -110,7 +114,11 @@ export default function ModelForm({ first }: { first?: boolean }) {
                 name="auxiliary.default"
                 defaultValue={current("auxiliary.default")}
               />
-              <Text label="Models to fall back on, with commas" name="fallback" defaultValue={current("fallback")} />
+              <Text
+                label="Models to fall back on, with commas"
+                name="fallback"
+                defaultValue={current("fallback")}
+              />
             </>
           )}
           {provider === "chatgpt" && !choice?.ready && (

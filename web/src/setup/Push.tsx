@@ -9,13 +9,21 @@ const held = async () => (await navigator.serviceWorker.getRegistration())?.push
 async function turnOn() {
   // Safari asks only straight after a tap.
   if ((await Notification.requestPermission()) !== "granted")
-    throw new Error("This browser does not allow Hestia’s notifications. Allow them in its settings for this site.");
+    throw new Error(
+      "This browser does not allow Hestia’s notifications. Allow them in its settings for this site.",
+    );
   const applicationServerKey = await call("push.key", {}, "");
   await navigator.serviceWorker.register("./worker.js");
   const { pushManager } = await navigator.serviceWorker.ready;
   await (await held())?.unsubscribe(); // It may be for another key.
-  const { endpoint = "", keys } = (await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey })).toJSON();
-  await call("push.on", { token: token.get(), endpoint, p256dh: keys?.p256dh ?? "", auth: keys?.auth ?? "" }, "");
+  const { endpoint = "", keys } = (
+    await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey })
+  ).toJSON();
+  await call(
+    "push.on",
+    { token: token.get(), endpoint, p256dh: keys?.p256dh ?? "", auth: keys?.auth ?? "" },
+    "",
+  );
 }
 
 async function turnOff() {
@@ -43,7 +51,8 @@ export function Push() {
             </Button>
           </div>
           <p className="muted small">
-            Of requests and reminders. They pass through your browser maker’s push service, which cannot read them.
+            Of requests and reminders. They pass through your browser maker’s push service, which cannot read
+            them.
           </p>
         </>
       )}

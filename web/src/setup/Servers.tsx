@@ -46,7 +46,9 @@ export function Servers() {
               {status === "off" ? (
                 <Button
                   onClick={() =>
-                    act("config.set", { key: `mcp_servers.${name}.enabled`, value: "true" }).then(servers.reload)
+                    act("config.set", { key: `mcp_servers.${name}.enabled`, value: "true" }).then(
+                      servers.reload,
+                    )
                   }
                 >
                   Switch on
@@ -107,18 +109,39 @@ export function Servers() {
   );
 }
 
-function NewServer({ entry, ...ends }: { entry?: Entry; onDone: (added: Row<"mcp.list">[]) => void; onClose: () => void }) {
-  const server = (entry?.server ?? {}) as { command?: string; args?: string[]; url?: string; headers?: object };
+function NewServer({
+  entry,
+  ...ends
+}: {
+  entry?: Entry;
+  onDone: (added: Row<"mcp.list">[]) => void;
+  onClose: () => void;
+}) {
+  const server = (entry?.server ?? {}) as {
+    command?: string;
+    args?: string[];
+    url?: string;
+    headers?: object;
+  };
   const args = ({ name, source = "", env, header }: Values) =>
     entry
       ? { name: entry.name, header: Object.keys(server.headers ?? {}) }
       : { name, words: [source.trim()], env: names(env), header: names(header) };
   return (
-    <Ask title={`Add ${entry?.name ?? "a server"}`} action="mcp.add" secret args={args} button="Add it" {...ends}>
+    <Ask
+      title={`Add ${entry?.name ?? "a server"}`}
+      action="mcp.add"
+      secret
+      args={args}
+      button="Add it"
+      {...ends}
+    >
       {entry ? (
         <>
           <pre>{server.url ?? [server.command, ...(server.args ?? [])].join(" ")}</pre>
-          {server.headers && <p className="muted small">It asks for a header next. Type: Bearer YOUR-TOKEN</p>}
+          {server.headers && (
+            <p className="muted small">It asks for a header next. Type: Bearer YOUR-TOKEN</p>
+          )}
         </>
       ) : (
         <>
@@ -132,7 +155,9 @@ function NewServer({ entry, ...ends }: { entry?: Entry; onDone: (added: Row<"mcp
           </div>
         </>
       )}
-      <p className="notice warn">A server that is a program runs with your rights. Add only one that you trust.</p>
+      <p className="notice warn">
+        A server that is a program runs with your rights. Add only one that you trust.
+      </p>
     </Ask>
   );
 }

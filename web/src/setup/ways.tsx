@@ -9,7 +9,12 @@ interface Way {
 /** Where in the dashboard each command's work is done, by its first words. The first that fits holds. */
 const PLACES: [string, string, ...string[]][] = [
   ["models price|usage|config (?:un)?set budget\\S*", "Usage", "usage"],
-  ["setup|models|config (?:un)?set (?:model|fallback|auxiliary)\\S*", "Settings → Models", "settings", "models"],
+  [
+    "setup|models|config (?:un)?set (?:model|fallback|auxiliary)\\S*",
+    "Settings → Models",
+    "settings",
+    "models",
+  ],
   ["accounts|calendars|mail (?:setup|test)", "Settings → Accounts", "settings", "accounts"],
   ["gateway (?:setup|outbox|resend|drop|status)|pairing", "Settings → Channels", "settings", "channels"],
   ["mcp|config set mcp_servers\\S*", "Settings → MCP", "settings", "mcp"],

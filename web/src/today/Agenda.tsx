@@ -16,7 +16,8 @@ interface Entry {
   link?: string;
 }
 
-const after = (date: string, days: number) => new Date(Date.parse(date) + days * 864e5).toISOString().slice(0, 10);
+const after = (date: string, days: number) =>
+  new Date(Date.parse(date) + days * 864e5).toISOString().slice(0, 10);
 const byTime = (entries: Entry[]) => entries.toSorted((a, b) => a.time.localeCompare(b.time));
 
 /** What an event shows on one of its days. */
@@ -109,7 +110,8 @@ export function Brief({ day }: { day: Day }) {
   const [kept, keep] = useDraft<{ date: string; text: string }>("brief");
   const text = kept?.date === day.date ? kept.text : "";
   async function write() {
-    const said = ({ brief }: Day) => (brief ? "" : "The model gave no brief. The day is as this page shows it.");
+    const said = ({ brief }: Day) =>
+      brief ? "" : "The model gave no brief. The day is as this page shows it.";
     const worded = await act("today", { brief: true }, said);
     if (worded?.brief) keep({ date: day.date, text: worded.brief });
   }
@@ -144,12 +146,21 @@ export function Week({ day }: { day: Day }) {
             {dates.map((date) => {
               const entries = [
                 ...found
-                  .filter(({ start, end }) => start.startsWith(date) || (start < date && end.slice(0, 16) > `${date}T00:00`))
+                  .filter(
+                    ({ start, end }) =>
+                      start.startsWith(date) || (start < date && end.slice(0, 16) > `${date}T00:00`),
+                  )
                   .map((event) => onDay(event, date)),
                 ...todos
                   .filter((todo) => (todo.due ?? todo.scheduled) === date)
-                  .map((todo) => ({ time: "to-do", text: todo.text, link: href("memory", "notes", todo.note) })),
-                ...day.upcoming.filter((fact) => fact.date === date).map((fact) => ({ time: "", text: fact.text })),
+                  .map((todo) => ({
+                    time: "to-do",
+                    text: todo.text,
+                    link: href("memory", "notes", todo.note),
+                  })),
+                ...day.upcoming
+                  .filter((fact) => fact.date === date)
+                  .map((fact) => ({ time: "", text: fact.text })),
                 ...[...day.due, ...day.later]
                   .filter((due) => due.time.startsWith(date))
                   .map((due) => ({ time: due.time.slice(11, 16), text: due.name, link: href("schedules") })),

@@ -21,7 +21,9 @@ export function Changes({ whole }: { whole?: boolean }) {
       <Rows
         query={query}
         step={whole ? 30 : 3}
-        filter={whole ? { label: "Find among the last 500 changes", text: (change) => change.text } : undefined}
+        filter={
+          whole ? { label: "Find among the last 500 changes", text: (change) => change.text } : undefined
+        }
         empty="What Hestia changes is listed here, with a way back."
       >
         {(change) => (

@@ -19,7 +19,9 @@ export function Goals() {
         {([every, allAims]) => {
           const aims = allAims.filter((aim) => ["done", "dropped"].includes(aim.status) === finished);
           const goals = every.filter((goal) => ["done", "archived"].includes(goal.status) === finished);
-          const empty = finished ? "None is finished yet." : "Name an outcome, and Hestia works until it is reached.";
+          const empty = finished
+            ? "None is finished yet."
+            : "Name an outcome, and Hestia works until it is reached.";
           return (
             <>
               <List items={aims} step={5}>

@@ -58,4 +58,3 @@ export function Priorities({ day }: { day: Day }) {
     </Panel>
   );
 }
-

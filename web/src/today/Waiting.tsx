@@ -42,7 +42,9 @@ export function Waiting({ day }: { day: Day }) {
               </>
             ) : (
               <>
-                <span className="grow"><Said text={one.text} /></span>
+                <span className="grow">
+                  <Said text={one.text} />
+                </span>
                 <Button onClick={() => profile.set(one.profile ?? "")}>Open</Button>
               </>
             )}
@@ -59,4 +61,3 @@ function OthersRequests({ name, shown }: { name: string; shown: Row<"approvals.l
     <Requests key={together[0]?.id} requests={together} as={name} />
   ));
 }
-

@@ -2,6 +2,7 @@ import { type LucideIcon, X } from "lucide-react";
 import { type ComponentProps, type CSSProperties, type ReactNode, useEffect, useRef, useState } from "react";
 import type { Query } from "../api";
 import { agentName, hue } from "../format";
+import { Said } from "../setup/ways";
 import { href, route } from "../store";
 import { draftAt, dropDraft, keepDraft } from "./drafts";
 import { steady } from "./steady";
@@ -218,7 +219,7 @@ export function Failed({ query }: { query: Query<unknown> }) {
   return (
     <div className="notice bad row" role="alert">
       <span className="grow">
-        {query.error}
+        <Said text={query.error} />
         {query.data !== undefined && " What is shown may be out of date."}
       </span>
       <Button kind="quiet" onClick={query.reload}>

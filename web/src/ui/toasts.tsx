@@ -1,3 +1,4 @@
+import { Said } from "../setup/ways";
 import { cell } from "../store";
 
 const shown = cell<{ text: string; kind: string; undo?: () => unknown }[]>([]);
@@ -20,7 +21,7 @@ export function Toasts() {
     <div className="toasts" role="status" popover="manual" ref={raise}>
       {items.map((item, at) => (
         <div key={at} className={`toast ${item.kind}`}>
-          {item.text}
+          <Said text={item.text} />
           {item.undo && (
             <button
               type="button"

@@ -16,10 +16,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hestia.admin.tokens import Holder, digest_of, sign_in
 from hestia.agent.invoke import invoke
 from hestia.app.actions import App, Context
-from hestia.interfaces.http.forms import SIGN_INS, SignIns, Unanswered, given_answers
 from hestia.interfaces.dashboard.events import stream
 from hestia.interfaces.dashboard.openapi import describe
 from hestia.interfaces.http.access import Access, Refusal
+from hestia.interfaces.http.forms import SIGN_INS, SignIns, Unanswered, given_answers
 from hestia.interfaces.http.gateway import Messaging
 from hestia.lib.errors import (
     Conflict,

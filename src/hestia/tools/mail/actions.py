@@ -36,7 +36,9 @@ def _show(checked: dict[str, str]) -> str:
     return "\n".join(f"{protocol.upper()}: {state}" for protocol, state in checked.items())
 
 
-@action("mail.setup", [CONTROL], callers=("cli", "api"), show=lambda done: f"{_show(done)}\nSaved, for new chats.")
+@action(
+    "mail.setup", [CONTROL], callers=("cli", "api"), show=lambda done: f"{_show(done)}\nSaved, for new chats."
+)
 async def setup(
     context: Context,
     address: str,

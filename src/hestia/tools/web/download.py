@@ -67,7 +67,9 @@ async def download(url: str, ban: Ban, limit: int) -> Download:
 
 async def _open(stack: AsyncExitStack, address: str, ban: Ban) -> httpx2.Response:
     # The client keeps cookies. Some sites redirect to set one, and go round in circles without it.
-    client = httpx2.AsyncClient(transport=CheckedTransport(stack, ban), max_redirects=MAX_REDIRECTS, timeout=None)
+    client = httpx2.AsyncClient(
+        transport=CheckedTransport(stack, ban), max_redirects=MAX_REDIRECTS, timeout=None
+    )
     request = httpx2.Request("GET", address, headers=_HEADERS | {"accept-encoding": "gzip, deflate"})
     response = await follow_redirects(client, request, _check_address)
     if not response.is_success:
@@ -102,7 +104,11 @@ async def _send(stack: AsyncExitStack, request: httpx2.Request, ban: Ban) -> htt
     async def at(address: str, timeout: float | None) -> httpx2.Response:
         extensions = {"sni_hostname": host, "timeout": {"connect": timeout}}
         pinned = httpx2.Request(
-            request.method, url.copy_with(host=address), headers=request.headers, stream=request.stream, extensions=extensions
+            request.method,
+            url.copy_with(host=address),
+            headers=request.headers,
+            stream=request.stream,
+            extensions=extensions,
         )
         return await transport.handle_async_request(pinned)
 
