@@ -1,6 +1,7 @@
 """The dashboard in a real Chromium: its first load, how soon a change shows, and a very full home.
 
 .venv/bin/python -m benchmarks.dashboard [--cards 10000 --messages 100000]
+.venv/bin/python -m benchmarks.dashboard --home FOLDER    # every page, on a copy of a home such as benchmarks.year makes
 """
 
 import argparse
@@ -76,6 +77,31 @@ def opening(page: Page, path: str, text: str) -> float:
     return median(delays)
 
 
+_PAGES = (
+    "today today/week today/inbox today/changes chat memory board schedules team skills usage "
+    "settings/models settings/accounts settings/channels settings/data settings/audit"
+)
+_OPEN = """async to => {
+    const began = performance.now()
+    location.hash = to
+    const frame = () => new Promise(requestAnimationFrame)
+    await frame()
+    do await frame(); while (document.querySelector("main .loading"))
+    return performance.now() - began
+}"""
+
+
+def every_page(page: Page) -> None:
+    """Until nothing on the page is loading any more."""
+    for path in _PAGES.split():
+        delays = []
+        for _ in range(3):
+            page.evaluate(_OPEN, "#/settings/policy")
+            time.sleep(0.3)
+            delays.append(page.evaluate(_OPEN, f"#/{path}"))
+        print(f"Opening {path}, ms: {median(delays):.0f} (the first time {delays[0]:.0f})", flush=True)
+
+
 def fill(owner: Any, cards: int, messages: int) -> None:
     async def add(context: Context) -> None:
         made = [
@@ -111,10 +137,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cards", type=int, default=10_000)
     parser.add_argument("--messages", type=int, default=100_000)
+    parser.add_argument("--home", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, sync_playwright() as playwright:
         owner = Owner(Path(folder), model)
         try:
+            if options.home:
+                own = shutil.ignore_patterns("config.yaml", "run", "backups")
+                shutil.copytree(options.home, owner.home, ignore=own, dirs_exist_ok=True)
             owner.run("config", "set", "facts.extract", "false")
             owner.serve()
             offline = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
@@ -122,12 +152,15 @@ def main() -> None:
                 executable_path=shutil.which("chromium"), args=[offline]
             ).new_page()
             page.goto(owner.json("dashboard")["url"])
-            page.get_by_text("Nothing waits for you").wait_for()
+            page.get_by_role("heading", name="Needs you").wait_for()
             sizes = "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)"
             print(f"First load, KB: {page.evaluate(sizes) / 1000:.0f}")
             page.evaluate("location.hash = '#/board'")
-            page.get_by_text("Triage").wait_for()
+            page.get_by_role("region", name="Triage").wait_for()
             print(f"A card made by another process shows, ms: {change(page, owner, 'Fresh'):.0f}")
+            if options.home:
+                every_page(page)
+                return
             fill(owner, options.cards, options.messages)
             print(f"The same in the full home: {change(page, owner, 'Later'):.0f}")
             last = f"Message {options.messages - 1} on"

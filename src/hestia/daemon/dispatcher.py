@@ -130,7 +130,8 @@ class Dispatcher:
 
     async def drain(self) -> bool:
         """Waits for the work in progress, and says whether there was any."""
-        looking = len(self._telling) + len(self._sending)  # Every tick starts these, so they are not work.
+        # Every tick starts these, so they are not work.
+        looking = len(self._telling) + len(self._sending) + len(self._pushing)
         return len(await asyncio.gather(*self._busy(), return_exceptions=True)) > looking
 
     async def _follow_the_clock(self) -> None:
