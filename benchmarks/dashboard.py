@@ -1,7 +1,7 @@
 """The dashboard in a real Chromium: its first load, how soon a change shows, and a very full home.
 
 .venv/bin/python -m benchmarks.dashboard [--cards 10000 --messages 100000]
-.venv/bin/python -m benchmarks.dashboard --home FOLDER    # every page, on a copy of a home such as benchmarks.year makes
+.venv/bin/python -m benchmarks.dashboard --home FOLDER    # every page, on a copy of a year's home
 """
 
 import argparse

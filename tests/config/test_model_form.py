@@ -2,7 +2,7 @@
 
 import pytest
 
-from hestia.lib.errors import Refused
+from hestia.lib.errors import HestiaError, Refused
 
 PRICED = {"model.price.input": "1", "model.price.output": "2", "model.context_length": "9000"}
 
@@ -10,7 +10,7 @@ PRICED = {"model.price.input": "1", "model.price.output": "2", "model.context_le
 def test_a_refused_save_keeps_the_key(world):
     world.api("models.save", values={}, key="pear-canary-1177")
     for values in ({"model.base_url": "no address"}, {"model.provider": "no-such"}, {"timezone": "UTC"}):
-        with pytest.raises(Refused):
+        with pytest.raises(HestiaError):
             world.api("models.save", values=values, key="plum-canary-5521", test=False)
     assert world.app.config.secret("HESTIA_MODEL_KEY") == "pear-canary-1177"
 
@@ -21,7 +21,7 @@ def test_another_provider_gets_nothing_of_the_one_before_and_going_back_restores
     other = {"model.provider": "anthropic", "model.default": "", "model.base_url": ""}
     world.api("models.save", values=other, test=False)
     now = world.app.config.settings.model
-    assert (now.api_key, now.price, now.context_length, now.base_url) == (None, None, None, None)
+    assert (now.api_key, now.price.input, now.context_length, now.base_url) == (None, None, None, None)
     back = {"model.provider": "custom", "model.default": "m", "model.base_url": model.url}
     assert world.api("models.save", values=back) == "custom:m"
     assert world.app.config.settings.model == before

@@ -27,13 +27,11 @@ def test_notifications_are_turned_on_and_a_request_is_shown_by_the_worker(page, 
         owner.run("kanban", "create", "Glaze")
         until(lambda: len(service.messages) == 2)
 
-    tools = page.context.new_cdp_session(page)
-    tools.send("ServiceWorker.enable")
-    message = {"origin": owner.url, "registrationId": "0", "data": json.dumps(service.messages[1])}
-    tools.send("ServiceWorker.deliverPushMessage", message)
-    shown = (
-        "async () => (await (await navigator.serviceWorker.ready).getNotifications()).map(one => one.body)"
-    )
-    assert until(lambda: page.evaluate(shown)) == ["Which glaze?"]
+    (worker,) = page.context.service_workers
+    push = """data => new Promise(shown => {
+        registration.showNotification = async (title, {body}) => shown([title, body])
+        dispatchEvent(new PushEvent("push", {data}))
+    })"""
+    assert worker.evaluate(push, json.dumps(service.messages[1])) == ["Hestia needs you", "Which glaze?"]
     button(page, "Stop notifying me").click()
     expect(button(page, "Notify me here")).to_be_visible()

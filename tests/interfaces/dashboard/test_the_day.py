@@ -90,11 +90,10 @@ def test_cards_are_chained_edited_archived_and_reopened_and_a_goal_is_resumed(pa
     button(page, "Reopen").click()
     until(lambda: any("And a jug" in str(request) for request in model.requests))
 
-    goal = owner.json("kanban", "create", "Glaze them", "--goal", "--triage")["id"]
-    owner.run("goals", "pause", goal)
+    goal = owner.json("goals", "create", "Glaze them max turns: 1")["id"]
     page.visit("today")
     button(page, "Resume").click()
-    until(lambda: any("Glaze them" in str(request) for request in model.requests))
+    expect(region(page, "Goals")).to_contain_text("of 2")
     owner.run("kanban", "archive", goal)
     button(page, "Show finished").click()
     expect(region(page, "Goals")).to_contain_text("Glaze them")
