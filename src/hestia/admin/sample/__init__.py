@@ -149,7 +149,7 @@ async def _board(app: App, sample: dict[str, Any], held: AsyncExitStack) -> None
                     session=made.session,
                     call="1",
                     action="clarify",
-                    arguments={},
+                    arguments={"question": card["result"], "choices": card["choices"]},
                     reason=card["result"],
                     created=app.clock.now(),
                 )
