@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import apsw
 import pytest
 
-from tests.homes import until
+from tests.homes import is_judge, until
 from tests.interfaces.dashboard.test_pages import button
 from tests.interfaces.dashboard.test_setting_up import region
 
@@ -92,8 +92,10 @@ def test_cards_are_chained_edited_archived_and_reopened_and_a_goal_is_resumed(pa
 
     goal = owner.json("goals", "create", "Glaze them max turns: 1")["id"]
     page.visit("today")
+    expect(button(page, "Resume")).to_be_visible()
+    judged = sum(map(is_judge, model.requests))
     button(page, "Resume").click()
-    expect(region(page, "Goals")).to_contain_text("of 2")
+    until(lambda: sum(map(is_judge, model.requests)) > judged)
     owner.run("kanban", "archive", goal)
     button(page, "Show finished").click()
     expect(region(page, "Goals")).to_contain_text("Glaze them")
