@@ -1,9 +1,9 @@
 import { Eye, Wrench } from "lucide-react";
 import { type Result, useAction } from "../api";
 import { when } from "../format";
+import { Said } from "../setup/ways";
 import { href } from "../store";
 import { Badge, Button, Loaded } from "../ui/kit";
-import { Said } from "../setup/ways";
 import { Markdown } from "../ui/Markdown";
 import { Receipt } from "../ui/Receipt";
 import { draftOf } from "./draft";
@@ -88,7 +88,7 @@ export function Remark({ kind, text, command }: { kind: string; text: string; co
   if (kind !== "output")
     return (
       <p className={`notice ${kind === "warning" ? "warn" : "bad"}`}>
-        {text} {kind === "model" && <a href={href("settings")}>Open the model’s settings</a>}
+        <Said text={text} /> {kind === "model" && <a href={href("settings")}>Open the model’s settings</a>}
       </p>
     );
   return (
