@@ -46,6 +46,22 @@ export function call<N extends Name>(name: N, args: Args<N>, as = profile.get())
   return post(`api/actions/${name}`, args, { Authorization: `Bearer ${token.get()}`, "Hestia-Profile": as });
 }
 
+/** Asks the owner if the server would go on with their yes. Gives undefined for a no. */
+export async function callConfirming<N extends Name>(
+  name: N,
+  args: Args<N>,
+  as = profile.get(),
+): Promise<Result<N> | undefined> {
+  try {
+    return await call(name, args, as);
+  } catch (error) {
+    if (!(error instanceof Refusal && error.offer)) throw error;
+    const { question: title, arguments: more } = error.offer;
+    const agreed = await confirmed({ title, text: error.message, button: "Yes, go on" });
+    return agreed ? callConfirming(name, { ...args, ...more }, as) : undefined;
+  }
+}
+
 /** For a button: a failure is shown, and gives undefined. `done` is what to say, or makes that from the result. */
 export async function act<N extends Name>(
   name: N,
@@ -55,16 +71,12 @@ export async function act<N extends Name>(
 ): Promise<Result<N> | undefined> {
   steady();
   try {
-    const result = await call(name, args, as);
+    const result = await callConfirming(name, args, as);
+    if (result === undefined) return undefined;
     const said = typeof done === "string" ? done : done(result);
     if (said) toast(said);
     return result;
   } catch (error) {
-    if (error instanceof Refusal && error.offer) {
-      const { question: title, arguments: more } = error.offer;
-      const agreed = await confirmed({ title, text: error.message, button: "Yes, go on" });
-      return agreed ? act(name, { ...args, ...more }, done, as) : undefined;
-    }
     toast((error as Error).message, "error");
     return undefined;
   }

@@ -25,7 +25,7 @@ from hestia.core.images import image_of
 from hestia.core.messages import Reply
 from hestia.core.stream import Notice, Receipt, RunEnded, StreamEvent
 from hestia.core.tasks import MOVES, Goal
-from hestia.lib.errors import HestiaError, ModelError, Refused
+from hestia.lib.errors import DidYouMean, HestiaError, ModelError
 from hestia.tasks.request_wording import listing_for
 
 API: tuple[Caller, ...] = ("api",)
@@ -83,10 +83,6 @@ async def _answer(context: Context, session: Session, work: Work, command: str) 
             *await _remarks_on(chat, outcome, command),
         ]
         unrecorded = await record(chat, remarks) if keeps else remarks
-    except Offer as offer:
-        raise Refused(
-            f"{offer}\nIf you mean it, send it again with --yes." if "yes" in offer.arguments else str(offer)
-        ) from None
     except HestiaError as error:
         if keeps and chat.turns != turns:
             failure = Remark("model" if isinstance(error, ModelError) else "failure", str(error), command)
@@ -171,7 +167,12 @@ async def send(
             chat.results_shown.append(result)
         return await chat.send(text, attached, along)
 
-    return await _in(context, session, say, command)
+    try:
+        return await _in(context, session, say, command)
+    except Offer as offer:
+        if "yes" not in offer.arguments:
+            raise
+        raise DidYouMean(str(offer), {"text": f"{text.rstrip()} --yes"}, offer.question) from None
 
 
 @action("talk.proceed", [CONTROL], callers=API)

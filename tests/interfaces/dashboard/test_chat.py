@@ -50,6 +50,18 @@ def test_a_reply_streams_is_stopped_goes_through_an_approval_and_is_found_again(
     expect(page.get_by_role("log")).to_contain_text("forty-seven")
 
 
+def test_a_slash_command_that_destroys_is_confirmed_with_a_button(page, owner, model):
+    model.script("Noted.")
+    session = owner.ask("About quinces")["session"]
+    page.visit("chat")
+    say(page, f"/sessions delete {session}")
+    button(page, "Cancel").click()
+    assert "quinces" in owner.run("sessions", "list").stdout
+    say(page, f"/sessions delete {session}")
+    button(page, "Yes, go on").click()
+    until(lambda: "quinces" not in owner.run("sessions", "list").stdout)
+
+
 def test_files_are_dropped_in_and_an_artifact_is_previewed_in_a_sandbox(page, owner, model):
     model.script(call("write_file", path="glazes.html", content=ARTIFACT), "Written.")
     page.visit("chat")

@@ -1,6 +1,6 @@
 import { MessageCircle } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { act, call, type Result, Unreachable, useAction } from "../api";
+import { act, call, callConfirming, type Result, Unreachable, useAction } from "../api";
 import { agentName } from "../format";
 import { connected, links, onEvent, growing as replies } from "../live";
 import { confirmed } from "../ui/confirm";
@@ -106,10 +106,11 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
       pasted: pastesIn(draft),
       seen: requests.map((one) => one.id),
     };
-    const answer = await call("talk.send", message, who).catch((error) => {
+    const answer = await callConfirming("talk.send", message, who).catch((error) => {
       whole("");
       throw error;
     });
+    if (!answer) return whole("");
     whole(answer.kind === "reply" ? answer.text : "");
     setPassing({ ...answer, id: answer.session });
     if (answer.session !== session && here.current === session) onMove(who, answer.session);
