@@ -170,9 +170,9 @@ async def send(
     try:
         return await _in(context, session, say, command)
     except Offer as offer:
-        if "yes" not in offer.arguments:
+        if not offer.flags:
             raise
-        raise DidYouMean(str(offer), {"text": f"{text.rstrip()} --yes"}, offer.question) from None
+        raise DidYouMean(str(offer), {"text": f"{text.rstrip()} {offer.flags}"}, offer.question) from None
 
 
 @action("talk.proceed", [CONTROL], callers=API)

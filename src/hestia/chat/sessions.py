@@ -160,9 +160,10 @@ async def delete(
     session = await store.log.get(id)
     if not yes:
         raise DidYouMean(
-            f"“{session.title or session.id}” would go, with no undo. --yes deletes it.",
+            f"“{session.title or session.id}” would go, with no undo.",
             {"yes": True},
             "Delete it for good?",
+            " --yes deletes it.",
         )
     if not (await store.log.holder(session.id))[1]:
         await store.log.retitle(session.id, "")

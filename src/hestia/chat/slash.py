@@ -40,6 +40,12 @@ class Offer(Refused):
         self.action = action
         self.arguments = arguments
 
+    @property
+    def flags(self) -> str:
+        """What to add to the command to confirm it, if that is all that it takes."""
+        expect = f" --expect {code}" if (code := self.arguments.get("expect")) else ""
+        return f"--yes{expect}" if "yes" in self.arguments else ""
+
 
 _WORD = lazy_pattern(r"""(?:(--[\w-]+=)?(["“'‘])|\S)\S*""")
 _CLOSING = {pair[0]: re.compile(rf"{pair[1]}(?!\S)") for pair in ('""', "“”", "''", "‘’")}
@@ -101,7 +107,7 @@ async def run_verb(context: Context, verb: str, rest: str) -> str:
     try:
         return str(action.show(await invoke(context, action.name, arguments)))
     except DidYouMean as offer:
-        raise Offer(str(offer), action.name, arguments | offer.arguments, offer.question) from None
+        raise Offer(offer.plan, action.name, arguments | offer.arguments, offer.question) from None
 
 
 def _needs_a_word(command: click.Command) -> bool:

@@ -126,6 +126,6 @@ async def plan_of(context: Context, text: str) -> str:
         if action.name == "forget":
             await asyncio.to_thread(keep_shown, command, text, result.as_shown())
     except DidYouMean as offer:
-        plan = str(offer)
+        plan = offer.plan
     # What it says of its --yes is for a shell.
     return clip("\n".join(line for line in plan.splitlines() if "--yes" not in line).strip(), _PLAN_CHARS)

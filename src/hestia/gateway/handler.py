@@ -88,8 +88,8 @@ class MessageHandler:
             text += "\nI will keep trying, and answer when it is back."
         if is_private(self._connection, self._message):
             again = (
-                "\nIf you mean it, send it again with --yes."
-                if isinstance(error, Offer) and "yes" in error.arguments
+                f"\nIf you mean it, send it again with {error.flags}."
+                if isinstance(error, Offer) and error.flags
                 else ""
             )
             return [

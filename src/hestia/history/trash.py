@@ -73,7 +73,7 @@ async def empty(
     count = len(chosen) + len(settings)
     if count and not yes:
         told = f"This deletes {size_in_words(size)} for good, and {count:,} of the changes lose their undo."
-        raise DidYouMean(f"{told} To do it, add --yes.", {"yes": True}, "Empty the trash?")
+        raise DidYouMean(told, {"yes": True}, "Empty the trash?", " To do it, add --yes.")
     await drop(app, chosen)
     await earlier.discard(app, settings)
     if not running:

@@ -31,8 +31,12 @@ class FolderMissing(Refused):
 class DidYouMean(Refused):
     """A refusal that comes with other arguments, which an interface may offer the owner to confirm."""
 
-    def __init__(self, message: str, arguments: dict[str, object], question: str = "Use that?") -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, arguments: dict[str, object], question: str = "Use that?", flags: str = ""
+    ) -> None:
+        """`flags` says how to go ahead where nobody can be asked, and `plan` is the message without it."""
+        super().__init__(message + flags)
+        self.plan = message
         self.question = question
         self.arguments = arguments
 

@@ -169,9 +169,10 @@ async def delete(
     if not yes:
         raise DidYouMean(
             f"Deleting {name} ends its jobs, goals and tokens, closes its history, and moves its folder to "
-            f"{home.root / 'trash'}. --yes confirms that.",
+            f"{home.root / 'trash'}.",
             {"yes": True},
             f"Delete {name}?",
+            " --yes confirms that.",
         )
     trash = trash_for(app, name)
     async with locked_async(home.run / "profiles.lock"):

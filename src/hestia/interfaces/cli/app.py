@@ -122,7 +122,7 @@ class _Hestia(click.Group):
             except DidYouMean as offer:
                 if not context.at_terminal:
                     raise
-                tell(str(offer))
+                tell(offer.plan)
                 if not click.confirm(offer.question, err=True):
                     raise Refused("Nothing was changed.") from None
                 return await invoke(context, action.name, arguments | offer.arguments)

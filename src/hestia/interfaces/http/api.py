@@ -92,7 +92,7 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             return _json({"error": str(needed), "form": needed.form, "ticket": needed.ticket}, 400)
         except DidYouMean as offer:
             offered = {"question": offer.question, "arguments": offer.arguments}
-            return _json({"error": str(offer), "offer": offered}, 400)
+            return _json({"error": offer.plan, "offer": offered}, 400)
         except EditConflict as clash:
             texts = {"theirs": clash.theirs, "mine": clash.mine, "both": clash.both}
             return _json({"error": str(clash), "conflict": texts}, 409)

@@ -187,9 +187,10 @@ async def _apply(
         raise Refused("The source has changed since it was reviewed. Nothing was changed; look at it again.")
     if steps and not yes:
         raise DidYouMean(
-            f"{_show(done)}\n\nNothing is active yet. To go on with just this: --yes --expect {code}",
+            f"{_show(done)}\n\nNothing is active yet.",
             {"yes": True, "expect": code},
             f"{verb} {count}?",
+            f" To go on with just this: --yes --expect {code}",
         )
     for step in steps:
         offer = step.offer
@@ -218,7 +219,7 @@ async def remove(
     if skill.folder == BUILT_IN:
         raise Refused(f"{skill.name} comes with Hestia. `skills edit` puts one of your own in its place.")
     if not yes and (user := (await skills_in_use(app)).get(skill.name)):
-        hint = "" if context.at_screen else " --yes removes it anyway."
-        raise DidYouMean(f"{skill.name} is named by {user}.{hint}", {"yes": True}, "Remove it?")
+        flags = " --yes removes it anyway."
+        raise DidYouMean(f"{skill.name} is named by {user}.", {"yes": True}, "Remove it?", flags)
     await app.store.archive.put_away(skill.folder, skill.name, "removed by you")
     return Removed(skill.name, f"{app.home.command} curator restore {skill.name}")
