@@ -129,7 +129,10 @@ async def _take_calendar(context: Context, service: str, said: str) -> str:
             await _do(context, "accounts.add", provider="google" if service == "google" else "microsoft")
         )
     source = address or (service if service in ("icloud", "fastmail") else "")
-    calendars = await _do(context, "calendars.add", source=source, guided=True)
+    login = re.search(r"[\w.+-]+@[\w.-]*\w", said.replace(address, ""))
+    calendars = await _do(
+        context, "calendars.add", source=source, user=login[0] if login else "", guided=True
+    )
     return f"Your calendar is connected:\n{context.app.actions.get('calendars.add').show(calendars)}"
 
 
@@ -158,7 +161,8 @@ async def _ask_code(context: Context) -> str:
 
 async def _take_code(context: Context, value: str, said: str) -> str:
     waiting = await _do(context, "pairing.list")
-    if not (codes := [one.code for one in waiting if one.code and one.code.casefold() in said.casefold()]):
+    letters = "".join(filter(str.isalnum, said)).upper()
+    if not (codes := [one.code for one in waiting if one.code and one.code in letters]):
         raise Refused("Nobody waits with that code.")
     [person] = await _do(context, "pairing.approve", code=codes[0], owner=True)
     return f"We are paired on {person.channel}. Reminders and results now reach you there."
