@@ -156,7 +156,7 @@ def test_words_that_fit_two_or_none_change_nothing(world):
 
 
 def test_a_note_that_changes_is_read_again_although_its_outline_was_kept(world, monkeypatch):
-    monkeypatch.setattr("hestia.store.outlines._SETTLED_NS", 0)
+    monkeypatch.setattr("hestia.store.outlines.SETTLED_NS", 0)
     world.put("vault/A.md", "Nothing here\n")
     assert texts(world) == [] and (world.home / "run/outlines.cache").exists()
     world.put("vault/A.md", "- [ ] Now there is\n")

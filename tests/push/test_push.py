@@ -56,6 +56,19 @@ def test_a_request_and_a_reminder_come_once_and_a_result_does_not(world, model, 
     ]
 
 
+def test_a_request_waits_out_the_quiet_hours_and_a_reminder_does_not(world, model, phone):
+    hour = world.clock.now().astimezone(world.app.config.zone).hour
+    world.do("config.set", key="gateway.quiet_hours", value=f"{hour}:00-{(hour + 9) % 24}:00")
+    ask(world, model)
+    model.script(call("remind", when="in 5 minutes", text="Open the kiln"), "I will.")
+    world.chat().tell("Remind me in 5 minutes to open the kiln")
+    for wait, titles in ((6, ["Reminder"]), (9 * 60, ["Reminder", "Hestia needs you"])):
+        world.clock.advance(minutes=wait)
+        world.tick()
+        world.tick()
+        assert [one["title"] for one in phone.messages] == titles
+
+
 def test_a_failure_is_tried_again_and_a_subscription_that_is_gone_is_dropped(world, model, phone, token):
     phone.status = 503
     ask(world, model, "陶" * 3000)

@@ -8,6 +8,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from hestia.app.actions import App
+from hestia.app.destinations import quiet_until
 from hestia.lib.errors import HestiaError, NotFound
 from hestia.lib.masks import masked
 from hestia.push import subscriptions
@@ -48,29 +49,34 @@ async def push_news(app: App) -> None:
 
 
 async def _tell(app: App, own: App, to: Subscription) -> None:
-    cursor = f"push:{to.token}"
-    oldest = _micro(max(to.since, app.clock.now() - timedelta(seconds=KEPT_SECONDS)))
-    while news := await _news(app, max(oldest, await app.store.cursors.get(cursor) or 0)):
-        for time, group in groupby(news, lambda one: one.time):
-            together = list(group)
-            text = masked("\n".join(one.text for one in together))
-            await send(own, to, together[0].title, text, f"{app.home.profile}:{time}")
-            await app.store.cursors.set(cursor, time)
+    """Requests wait out the quiet hours and reminders do not, so each kind has its own cursor."""
+    for kind, find in (("requests", _requests), ("reminders", _reminders)):
+        cursor = f"push {kind}:{to.token}"
+        while news := await find(app, max(_micro(to.since), await app.store.cursors.get(cursor) or 0)):
+            for time, group in groupby(sorted(news, key=lambda one: one.time), lambda one: one.time):
+                together = list(group)
+                text = masked("\n".join(one.text for one in together))
+                await send(own, to, together[0].title, text, f"{app.home.profile}:{kind}:{time}")
+                await app.store.cursors.set(cursor, time)
 
 
-async def _news(app: App, after: int) -> list[_News]:
+async def _requests(app: App, after: int) -> list[_News]:
     profile = app.home.profile
     name = "Hestia" if profile == "default" else profile
-    found = [
+    return [
         _News(_micro(ask.created), f"{name} needs you", ask.reason)
-        for ask in await app.store.approvals.waiting()
-        if ask.profile == profile and ask.kind != "staged"
+        for ask in ([] if quiet_until(app) else await app.store.approvals.waiting())
+        if ask.profile == profile and ask.kind != "staged" and _micro(ask.created) > after
     ]
+
+
+async def _reminders(app: App, after: int) -> list[_News]:
+    found, after = [], max(after, _micro(app.clock.now() - timedelta(seconds=KEPT_SECONDS)))
     for item in await app.store.inbox.items(_LATEST):
         with suppress(NotFound):
             if _micro(item.time) > after and item.task and reminder_of(await app.store.tasks.get(item.task)):
                 found.append(_News(_micro(item.time), "Reminder", item.notification.text))
-    return sorted((one for one in found if one.time > after), key=lambda one: one.time)
+    return found
 
 
 def _micro(time: datetime) -> int:

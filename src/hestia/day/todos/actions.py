@@ -9,6 +9,7 @@ from msgspec import Struct
 from hestia.app.actions import Context, about, action
 from hestia.core.grants import Effect
 from hestia.core.labels import OWNER
+from hestia.core.ports.notes import one_look
 from hestia.day.todos import writing
 from hestia.day.todos.editor_ticks import notice_ticks
 from hestia.day.todos.finding import Found, every_todo, open_todos, pick, todos_in
@@ -93,9 +94,10 @@ async def list_todos(
     project: Annotated[str, about("Only those in this note or folder, or that name it.")] = "",
 ) -> list[Todo]:
     """List the open to-dos of the whole vault, the earliest first."""
-    await settle_picks(context)
     until = _day(context, due) if due else None
-    found = await (every_todo(context) if all else open_todos(context, until))
+    with one_look():
+        await settle_picks(context)
+        found = await (every_todo(context) if all else open_todos(context, until))
     return [
         view(context, todo)
         for todo in found

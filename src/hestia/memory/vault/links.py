@@ -25,21 +25,24 @@ class Resolver:
         self._aliases = {fold(alias): file.path for file in reversed(survey.files) for alias in file.aliases}
         every: Iterable[str] = {*(file.path for file in survey.files), *survey.skipped}
         for path in sorted(every, key=lambda path: (len(path), path)):
-            parts = fold(path).split("/")
-            self._paths.setdefault(fold(path), []).append(path)
+            parts = (folded := fold(path)).split("/")
+            self._paths.setdefault(folded, []).append(path)
             for place in range(len(parts)):
                 self._endings.setdefault("/".join(parts[place:]), []).append(path)
 
     def resolve(self, link: str, source: str = "") -> str | None:
         """The path from the vault's top wins, then a match under the source's folder, then the shortest."""
-        folder = posixpath.dirname(source)
-        for wanted in (link, f"{link}.md") if "." in posixpath.basename(link) else (f"{link}.md",):
+        folder = source.rpartition("/")[0]
+        for wanted in (link, f"{link}.md") if "." in link.rpartition("/")[2] else (f"{link}.md",):
             relative = wanted.startswith(("./", "../"))
             if relative:
                 wanted = posixpath.normpath(f"/{folder}/{wanted}")
-            if exact := self._paths.get(fold(wanted.lstrip("/"))):
+            folded = fold(wanted)
+            if exact := self._paths.get(folded.lstrip("/")):
                 return wanted.lstrip("/") if wanted.lstrip("/") in exact else exact[0]
-            if matches := self._endings.get(fold(wanted)):
+            if matches := self._endings.get(folded):
+                if len(matches) == 1:
+                    return matches[0]
                 if (key := (wanted, folder)) not in self._nearest:
                     near = (path for path in matches if path.startswith(f"{folder}/"))
                     self._nearest[key] = next(near, matches[0])
