@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 from tests.forget.test_forgetting import holding, notes
 from tests.homes import results_of
@@ -39,3 +42,28 @@ def test_a_staged_request_leaves_no_word_of_it(owner, model):
     owner.ask("Please drop what you know of Zanzibar")
     owner.run("approvals", "approve", owner.json("approvals", "list")[0]["id"])
     assert holding(owner, "Zanzibar") == []
+
+
+def test_what_stays_is_not_shown_as_forgotten(world, model):
+    for text in ("Will Baker owes me money", "I will meet the baker on Monday"):
+        world.do("facts.add", text=text)
+    model.script(call("hestia", command="forget Will Baker"), call("hestia", command="facts list"), "Done.")
+    chat = world.chat()
+    chat.tell("Forget Will Baker")
+    chat.tell("yes")
+    listed = results_of(model.requests[-1])[-1]
+    assert "I will meet the baker on Monday" in listed and "money" not in listed
+
+
+def test_a_turn_whose_prompt_held_it_goes_on_without_it(world, model):
+    world.do("memory.add", text="We marry in Zanzibar")
+
+    def answer(request):
+        if "Zanzibar" in str(request):
+            subprocess.run([*forget, "--yes"], env=os.environ | {"HESTIA_HOME": str(world.home)}, check=True)
+        return "Forty-seven."
+
+    forget, model.respond = [sys.executable, "-m", "hestia", "forget", "Zanzibar"], answer
+    assert world.chat().tell("How many?").text == "Forty-seven."
+    assert ["Zanzibar" in str(one) for one in model.requests] == [True, False]
+    assert str(model.requests[-1]).count("How many?") == 1

@@ -136,13 +136,15 @@ async def holding(app: App, claim: Claim, watcher: Watcher) -> AsyncIterator[Run
     worker = asyncio.current_task()
     assert worker is not None
 
-    async def heartbeat() -> None:
-        with suppress(LeaseLost):
+    async def heartbeat() -> LeaseLost:
+        try:
             while True:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
                 with suppress(StorageError):
                     await app.store.log.renew(claim)
-        worker.cancel()
+        except LeaseLost as lost:
+            worker.cancel()
+            return lost
 
     beat = asyncio.create_task(heartbeat())
     try:
@@ -158,7 +160,7 @@ async def holding(app: App, claim: Claim, watcher: Watcher) -> AsyncIterator[Run
         yield run
     except asyncio.CancelledError:
         if beat.done() and worker.uncancel() == 0:
-            raise LeaseLost("This run was stopped, or taken over by another Hestia process.") from None
+            raise beat.result() from None
         raise
     finally:
         watcher.log = None

@@ -39,7 +39,7 @@ from hestia.core.receipts import background_receipts
 from hestia.core.stream import Commentary, MessageChunk, Notice, StreamEvent, ToolCallStarted, discard
 from hestia.core.tasks import OPEN, Goal, Move, Task
 from hestia.day.reply import confirm_proposal, is_yes_to_proposal
-from hestia.lib.errors import Conflict, HestiaError, LeaseLost, Refused
+from hestia.lib.errors import Conflict, HestiaError, LeaseLost, LogRewritten, Refused
 from hestia.lib.masks import masked
 from hestia.lib.text import clean, clip
 from hestia.memory.providers.sending import nudge
@@ -101,6 +101,7 @@ class Dialogue:
         self._listener = watcher.emit
         self._watcher = replace(watcher, emit=self._relay)
         self._streamed: list[str] = []
+        self._unsaid: UserMessage | None = None
         self._answering = 0
         self._spoken = self._stopping = False
         self.origin = watcher.origin
@@ -398,17 +399,27 @@ class Dialogue:
                 await self.app.store.approvals.resolve(ask.id, "answered", words)
                 message = None
         if message or not goal or goal.status == "blocked":
-            outcome = await self._turn(
+            outcome = await self._whole_turn(
                 message and replace(message, ref=along.ref, context=masked(along.context)), along.label
             )
             goal = goal and await self.goal()
         if goal and goal.status != "blocked" and isinstance(outcome, Finished):
             outcome = await self._pursue(goal)
         while self._watcher.steering and isinstance(outcome, Finished):
-            outcome = await self._turn(None)
+            outcome = await self._whole_turn(None)
         if self.app.config.settings.memory.outside and "conversations" in self.session.grant.writes:
             nudge(self.app)
         return outcome
+
+    async def _whole_turn(self, message: UserMessage | None, label: Label = OWNER) -> Outcome:
+        """If `forget` rewrites the log under it, the turn goes on from there."""
+        self._unsaid = message
+        while True:
+            with suppress(LogRewritten):
+                return await self._turn(self._unsaid, label)
+            self._listener(
+                Notice("Something was forgotten meanwhile, so I start this step again.", retracts=True)
+            )
 
     async def _turn(self, message: UserMessage | None, label: Label = OWNER) -> Outcome:
         in_person = self._watcher.at_terminal or self._watcher.at_screen
@@ -428,6 +439,7 @@ class Dialogue:
                 await say(
                     run, await _seen(run, message), label | label_of_speech(message, run.watcher.public)
                 )
+                self._unsaid = None
             elif not run.log.since(UserMessage) and not self._watcher.steering:
                 return Finished("", streamed=False)
             while isinstance(outcome := await turn(run), Handed):

@@ -90,7 +90,8 @@ async def _erase(context: Context, text: str, found: Forgetting) -> Forgetting:
         turn = context.call_log
         left = await app.store.erasure.erase(text, found.chosen, (context.session or "") if turn else "")
         if turn:
-            await turn.forget(app.store.erasure.mask(text))
+            picked = (one.doubt for one in found.matches if one.id in chosen)
+            await turn.forget(app.store.erasure.mask(text, {"", *picked}))
         in_backups = await clean_backups(app, text)
     told, elsewhere = await pass_on(context, text, _PROVIDER_ID in chosen)
     shown = {one.id: one for one in found.matches}

@@ -66,6 +66,10 @@ class LeaseLost(Conflict):
     """Another worker has taken over this session, or its task was stopped."""
 
 
+class LogRewritten(LeaseLost):
+    """Something was forgotten that the run had read. It may go on, from the log as it now stands."""
+
+
 class StorageError(HestiaError):
     """The disk or the database refused a read or a write."""
 

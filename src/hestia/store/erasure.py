@@ -1,7 +1,8 @@
 """The store's side of forgetting. A child process does the work, so that no chat waits for it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import msgspec
 
 from hestia.app.folders import absence, absences, take_as_it_is
 from hestia.config.config import Config
-from hestia.core.ports.erasure import Copy, Findings, Trace
+from hestia.core.ports.erasure import Copy, Doubt, Findings, Trace
 from hestia.core.ports.search import Search
 from hestia.core.ports.snapshots import DATABASE
 from hestia.lib import child_modules
@@ -73,10 +74,10 @@ class SqliteErasure(Table):
             changed |= await self._ask("erase_in", order, home=str(self.db.home.root), since=since)
         return changed
 
-    def mask(self, text: str) -> Callable[[str], str]:
+    def mask(self, text: str, doubts: Collection[Doubt]) -> Callable[[str], str]:
         from hestia.store.erasing.words import Words
 
-        return Words(text).masked
+        return partial(Words(text).masked, doubts=doubts)
 
     async def _tombstones(self) -> "Tombstones":
         from hestia.store.erasing.order import Tombstones

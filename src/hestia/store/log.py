@@ -13,8 +13,8 @@ from hestia.core.events import Body, Claim, Event, Exchange, Opened, Session, Su
 from hestia.core.grants import Grant
 from hestia.core.labels import Label
 from hestia.core.messages import UserMessage
-from hestia.core.ports.log import LEASE_SECONDS
-from hestia.lib.errors import Conflict, Forbidden, LeaseLost, NotFound
+from hestia.core.ports.log import LEASE_SECONDS, REWRITTEN
+from hestia.lib.errors import Conflict, Forbidden, LeaseLost, LogRewritten, NotFound
 from hestia.lib.text import shorten
 from hestia.store.database import Scope, Table, as_json, atomic, moment, stamp, threaded
 from hestia.store.exchanges import exchanges
@@ -292,7 +292,9 @@ class SqliteLog(Table):
         return Claim(session, epoch)
 
     def evict(self, session: str) -> None:
-        self.db.rows("UPDATE sessions SET epoch = epoch + 1, holder = NULL WHERE id = ?", session)
+        self.db.rows(
+            "UPDATE sessions SET epoch = epoch + 1, holder = NULL, lease_until = 0 WHERE id = ?", session
+        )
 
     def check(self, claim: Claim) -> int:
         """The number of the session's last event, if the claim still stands."""
@@ -303,6 +305,10 @@ class SqliteLog(Table):
             self.profile,
         )
         if row is None:
+            if self.db.row(
+                "SELECT 1 FROM sessions WHERE id = ? AND lease_until = ?", claim.session, REWRITTEN
+            ):
+                raise LogRewritten("This run was stopped, since something in it was forgotten.")
             raise LeaseLost("This run was stopped, or taken over by another Hestia process.")
         return int(row[0])
 

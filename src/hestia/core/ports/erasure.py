@@ -1,6 +1,6 @@
 """Forgetting: the one thing that takes text out of the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -81,5 +81,5 @@ class Erasure(Protocol):
         Only digests are kept of that. With the words of the latest erasure, what the copy alone holds goes too.
         """
 
-    def mask(self, text: str) -> Callable[[str], str]:
-        """Gives a function that takes the words out of a text."""
+    def mask(self, text: str, doubts: Collection[Doubt]) -> Callable[[str], str]:
+        """Gives a function that takes the words out of a text, where they have one of these doubts."""

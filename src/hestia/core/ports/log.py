@@ -10,6 +10,9 @@ from hestia.core.ports import open_to_workers
 
 LEASE_SECONDS = 90
 
+REWRITTEN = -1
+"""The end of a lease that `forget` has cut short."""
+
 
 class Log(Protocol):
     async def create(self, session: Session) -> None: ...

@@ -9,6 +9,7 @@ from typing import Any
 
 from hestia.core import citations
 from hestia.core.ports.erasure import PROFILES, Trace
+from hestia.core.ports.log import REWRITTEN
 from hestia.lib.encoding import any_text
 from hestia.store.erasing.connection import Connection
 from hestia.store.erasing.ledger import Choice, Item, Ledger, id_of, surest
@@ -317,7 +318,7 @@ class Tables:
                 else "prompt = ? AND session IN (SELECT id FROM sessions WHERE holder NOT NULL)"
             )
             self._db.rows(
-                "UPDATE sessions SET epoch = epoch + 1, holder = NULL "
+                f"UPDATE sessions SET epoch = epoch + 1, holder = NULL, lease_until = {REWRITTEN} "
                 f"WHERE id IN (SELECT session FROM events WHERE {which}) AND id != ?",
                 *(rowid, session),
             )

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Collection
 from functools import cache, lru_cache
 from urllib.parse import unquote
 
@@ -199,8 +200,8 @@ class Words:
                 found[one.start()] = (*one.span(), doubt)
         return [(folded.original(a), folded.original(b), doubt) for a, b, doubt in sorted(found.values())]
 
-    def masked(self, text: str, mark: str = GONE) -> str:
-        return without(text, (span[:2] for span in self.spans(text)), mark)
+    def masked(self, text: str, mark: str = GONE, doubts: Collection[Doubt] = _SUREST_FIRST) -> str:
+        return without(text, (span[:2] for span in self.spans(text) if span[2] in doubts), mark)
 
     def only_asks(self, found: Passage) -> bool:
         """Whether a passage is the words alone, or the command to forget them."""
