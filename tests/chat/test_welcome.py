@@ -24,7 +24,9 @@ def say(world, model):
         model.aside = json.dumps({"kind": kind, "value": value})
         return world.wait(chat.send(text)).text
 
-    return say
+    yield say
+    if world.do("gateway.status").running:  # The morning brief starts the daemon.
+        world.do("gateway.stop")
 
 
 def notes(world):

@@ -367,3 +367,13 @@ def test_stale_copies_within_pages_are_cleared_beside_an_open_connection(tmp_pat
     assert (held(), other.execute("PRAGMA integrity_check").get) == (False, "ok")
     other.close()
     db.close()
+
+
+def test_a_name_that_search_passes_over_is_listed_and_never_taken_unpicked(world):
+    for text in ("Dinner with Will on Friday", "Will it rain is what I ask first"):
+        world.do("memory.add", text=text)
+    found = world.do("forget", text="Will", yes=True).kept
+    assert len(world.do("memory.list")) == 2
+    world.do("forget", text="Will", only=[one.id for one in found if "Dinner" in one.text], yes=True)
+    assert [one.text for one in world.do("memory.list")] == ["Will it rain is what I ask first"]
+    assert "first name" in world.app.actions.get("forget").show(world.do("forget", text="Will Baker"))

@@ -176,6 +176,7 @@ def test_the_owner_is_told_of_a_note_that_leaves_the_prompt_and_a_pin_brings_it_
     ] * 2
 
     assert world.do("memory.pin", entry=id).change == "Pinned"
+    assert world.do("changes")[0].text == f"Pinned: {ALLERGY}"
     assert "long walks" in world.notices[-1]
     world.do("memory.replace", old="severely", new="very")
     world.chat().tell("Hello")

@@ -228,10 +228,10 @@ def test_the_reading_taken_is_stated(phrase, description, note):
     assert note in " ".join(schedule.notes)
 
 
-def test_a_zone_in_the_phrase_wins_and_decides_what_tomorrow_is():
+def test_a_zone_in_the_phrase_wins_and_tomorrow_is_the_speakers():
     schedule = parse("tomorrow at 9am Asia/Tokyo", ZONE, NOW)
     assert schedule.zone == "Asia/Tokyo"
-    assert list(firings(schedule, NOW)) == [datetime(2027, 3, 12, tzinfo=UTC)]
+    assert list(firings(schedule, NOW)) == [datetime(2027, 3, 11, tzinfo=UTC)]
 
 
 @pytest.mark.parametrize("phrase", ["end of each month at 5pm", "monthly at the end of the month at 5pm"])

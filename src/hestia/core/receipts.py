@@ -9,6 +9,7 @@ from hestia.core.changes import Cause, Change
 from hestia.core.facts import Fact
 from hestia.core.stream import Receipt
 from hestia.core.tasks import JobState
+from hestia.lib.entries import PIN
 from hestia.lib.masks import masked
 from hestia.lib.patterns import lazy_pattern
 from hestia.lib.text import shorten, spelled_out
@@ -138,6 +139,8 @@ def of_note(note: str, before: str, after: str, made: bool) -> str:
         )
         if picks := re.sub(r"\[\[|\]\]", "", _PICK.sub("", picks)):
             return f"{_PRIORITIES} {where}: {picks}"
+    if len(added) == len(gone) == 1 and (added[0] == gone[0] + PIN or gone[0] == added[0] + PIN):
+        return f"Pinned: {gone[0]}" if added[0].endswith(PIN) else f"Unpinned: {added[0]}"
     if added and gone:
         return f"Changed in {where}: {'; '.join(added)} (was: {'; '.join(gone)})"
     if added:

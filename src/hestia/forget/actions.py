@@ -33,7 +33,8 @@ async def forget(
 ) -> Forgetting:
     """Show the entries that hold these words, and erase those that you pick with their copies. There is no undo."""
     text, picks = apart(text, only)
-    if not words(text) or not (3 if text.isascii() else 2) <= len(text) <= 500:
+    is_name = any(map(str.isupper, text))  # Will and May are, although search passes over them.
+    if not (words(text) or is_name) or not (3 if text.isascii() else 2) <= len(text) <= 500:
         raise Refused("Give the words to forget: 3 to 500 characters, and not only a word such as “the”.")
     found = replace(await _find(context, text, picks), every=all)
     if dry_run or not (yes or (found.matches and context.at_terminal)):
@@ -53,7 +54,12 @@ async def _find(context: Context, text: str, picks: list[str]) -> Forgetting:
     await recover_all(app)
     findings = await app.store.erasure.find(text)
     matches, told = findings.matches, ""
-    if not picks or "certain" in picks:
+    if not words(text):
+        matches = [
+            replace(one, certain=False, doubt="sense", why=DOUBTS["sense"]) if one.certain else one
+            for one in matches
+        ]
+    elif not picks or "certain" in picks:
         matches = await with_senses(context, text, matches)
     if name := app.config.settings.memory.outside:
         told = await foreseen(app, name, text)
@@ -77,6 +83,7 @@ async def _find(context: Context, text: str, picks: list[str]) -> Forgetting:
         erased=False,
         matches=matches,
         chosen=chosen,
+        whole_phrase=sum(word.istitle() for word in text.split()) > 1,
         remaining=_remaining(context, findings),
         provider=told if _PROVIDER_ID in chosen else "",
         pages=(app.config.vault / pages_of(app.home.profile)).is_dir(),

@@ -26,6 +26,8 @@ class Forgetting(Struct, frozen=True, kw_only=True):
     """Code, other profiles and whatever else holds the text and is never changed."""
     provider: str = ""
     """What an outside memory is told, and what it can do."""
+    whole_phrase: bool = False
+    """It may be a full name, whose parts also stand alone."""
     backups: int = 0
     """How many of Hestia's own are cleaned too."""
     pages: bool = False
@@ -100,6 +102,10 @@ def show(result: Forgetting, numbered: bool = False) -> str:
         lines.append(f"It would go from Hestia's {result.backups} backup(s) too.")
     if staying := result.kept if result.erased else staying:
         lines += ["These stay, unless you pick them:", *_lines(staying, result.every, numbers)]
+    if result.whole_phrase:
+        lines.append(
+            "An entry with only one of the words, such as a first name, needs a forget of that word."
+        )
     lines += [result.provider] if result.provider else []
     if result.remaining:
         most = len(result.remaining) if result.every else 3 * SHOWN_IN_A_LAYER

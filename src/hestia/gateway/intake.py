@@ -142,7 +142,8 @@ async def _offer_pairing(connection: Connection, address: Address, message: Inbo
     if await app.store.outbox.offer(pairing, app.clock.now() - PAIRING_LASTS, MOST_PAIRINGS):
         text = (
             "I do not know you yet. If I am yours, type this pairing code within an hour where the set-up "
-            f"asks for it, or approve it in the dashboard under Connections. Otherwise give my owner the code {code}."
+            "asks for it, or approve it in the dashboard under Settings → Channels. "
+            f"Otherwise give my owner the code {code}."
         )
         await app.store.outbox.queue(
             [OutboxMessage(f"pairing:{code}", address, Post(text, False, extra=message.extra))]

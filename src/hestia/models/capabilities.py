@@ -71,7 +71,7 @@ async def capabilities_of(
         held = await inspect(transport, where, name)
         name = name or (held.name if held else None)
     if not name:
-        remedy = f"Run `hestia config set {where.section}.default NAME`, or `hestia setup`."
+        remedy = f"Give its name: `hestia config set {where.section}.default NAME`."
         cause = f"{row.label} at {where.address} offers no model" if row.engine else "No model is named"
         raise ModelError("setup", f"{cause}. {remedy}")
     format = settings.format or _format(where, settings.base_url or "", held is not None)

@@ -99,7 +99,7 @@ export default function ModelForm({ first }: { first?: boolean }) {
           )}
           {variable && (
             <Text
-              label={`Key (${variable})`}
+              label={provider === "custom" ? "Key, if the server needs one" : `Key (${variable})`}
               name="key"
               type="password"
               value={secret}
