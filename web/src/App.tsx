@@ -30,6 +30,11 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
   const waiting = useAction("talk.waiting", {}, { as: "" }).data ?? 0;
   const sample = useAction("config.get", { key: "sample" }, { live: false, as: "" }).data === true;
   const main = useRef<HTMLElement>(null);
+  // Chat opens where it was left, since a draft or a request may wait there.
+  const lastChat = useRef({ of: current, path: [] as string[] });
+  if (page?.name === "chat") lastChat.current = { of: current, path };
+  const pathIn = (name: string) =>
+    name === "chat" && lastChat.current.of === current ? lastChat.current.path : [];
 
   useEffect(() => {
     const leaving = new AbortController();
@@ -75,7 +80,11 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
       </div>
       <nav className="pages" aria-label="Pages">
         {PAGES.map((one) => (
-          <a key={one.name} href={href(one.name)} aria-current={one === page ? "page" : undefined}>
+          <a
+            key={one.name}
+            href={one === page ? href(one.name) : href(one.name, ...pathIn(one.name))}
+            aria-current={one === page ? "page" : undefined}
+          >
             <one.icon size={18} aria-hidden />
             <span>{one.label}</span>
             {one.name === "today" && waiting > 0 && <b className="count">{waiting}</b>}

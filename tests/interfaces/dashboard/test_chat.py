@@ -62,6 +62,21 @@ def test_a_slash_command_that_destroys_is_confirmed_with_a_button(page, owner, m
     until(lambda: "quinces" not in owner.run("sessions", "list").stdout)
 
 
+def test_chat_opens_where_it_was_left_and_a_to_do_takes_a_day(page, owner, model):
+    page.visit("chat")
+    say(page, "About quinces")
+    expect(page.get_by_role("log")).to_contain_text("ok")
+    page.get_by_label("Message", exact=True).fill("And pears")
+    pages = page.get_by_role("navigation", name="Pages")
+    pages.get_by_role("link", name="Today").click()
+    page.get_by_label("Its day").fill("2031-05-06")
+    page.get_by_label("Add a to-do").fill("Buy stamps")
+    page.get_by_label("Add a to-do").press("Enter")
+    assert until(lambda: owner.json("todo", "list"))[0]["due"] == "2031-05-06"
+    pages.get_by_role("link", name="Chat").click()
+    expect(page.get_by_label("Message", exact=True)).to_have_value("And pears")
+
+
 def test_files_are_dropped_in_and_an_artifact_is_previewed_in_a_sandbox(page, owner, model):
     model.script(call("write_file", path="glazes.html", content=ARTIFACT), "Written.")
     page.visit("chat")

@@ -28,6 +28,8 @@ export function NoModel() {
 export function Start() {
   const hasModel = useHasModel();
   const isNew = useAction("talk.greeting", {}).data;
+  const settings = (useSettings()[0].data ?? {}) as Record<string, object | undefined>;
+  const has = (...sections: string[]) => sections.some((name) => Object.keys(settings[name] ?? {}).length);
   if (hasModel === false)
     return (
       <Panel title="Welcome. First, choose a model" className="start">
@@ -48,12 +50,16 @@ export function Start() {
         <a className="button primary" href={href("chat")}>
           Begin the first conversation
         </a>
-        <a className="button" href={href("settings", "accounts")}>
-          Connect a calendar
-        </a>
-        <a className="button" href={href("settings", "channels")}>
-          Connect your phone
-        </a>
+        {!has("calendars", "caldav", "accounts") && (
+          <a className="button" href={href("settings", "accounts")}>
+            Connect a calendar
+          </a>
+        )}
+        {!has("channels") && (
+          <a className="button" href={href("settings", "channels")}>
+            Connect your phone
+          </a>
+        )}
       </div>
     </Panel>
   );

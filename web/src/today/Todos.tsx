@@ -2,7 +2,7 @@ import { X } from "lucide-react";
 import { act, derived, useAction } from "../api";
 import { when } from "../format";
 import { href } from "../store";
-import { Badge, Button, Panel, Quick, Rows } from "../ui/kit";
+import { Badge, Button, Form, Panel, Rows } from "../ui/kit";
 
 export function Todos({ today }: { today: string }) {
   const todos = derived(useAction("todo.list", {}), (all) => all.filter((todo) => !todo.planned));
@@ -28,7 +28,15 @@ export function Todos({ today }: { today: string }) {
           </li>
         )}
       </Rows>
-      <Quick label="Add a to-do" button="Add" onSubmit={(text) => act("todo.add", { text })} />
+      <Form
+        className="quick"
+        draft="today Add a to-do"
+        onSubmit={({ text = "", due }) => act("todo.add", { text, due })}
+      >
+        <input name="text" required autoComplete="off" aria-label="Add a to-do" placeholder="Add a to-do" />
+        <input name="due" type="date" aria-label="Its day" style={{ flex: "0 1 9rem" }} />
+        <Button type="submit">Add</Button>
+      </Form>
     </Panel>
   );
 }
