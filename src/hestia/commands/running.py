@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -119,7 +120,9 @@ async def plan_of(context: Context, text: str) -> str:
         role = "you, with all your rights" if given.get("owner") else "a guest"
         return f"{waiting[0].name} ({waiting[0].channel}:{waiting[0].sender}) is let in as {role}."
     if action.name not in listed("results", "planned"):
-        return action.doc.partition("\n")[0]
+        first, *more = re.split(r"(?<=\.) ", action.doc.partition("\n")[0])
+        of_a_shell = ["--", *(one.name.upper() for one in action.parameters)]
+        return " ".join([first, *(one for one in more if not any(word in one for word in of_a_shell))])
     try:
         result = await action.run(owner, **asdict(action.validate(given | {"yes": False})))
         plan = action.show(result)

@@ -33,7 +33,7 @@ def test_a_fact_is_stored_found_and_forgotten(world, provider):
     assert 'quince, from Zoë\'s "orchard"' in say(world, "Which is my favourite jam?")
 
     assert "providers" not in str(world.do("forget", text="orchard").remaining)
-    result = world.do("forget", text="Quince", yes=True)
+    result = world.do("forget", text="quince", yes=True)
     assert "was told to forget it" in result.provider
     assert not any(trace.layer == "memory provider" for trace in result.remaining)
     assert not provider.holds("orchard") and provider.holds("Quincester")

@@ -106,7 +106,7 @@ function Lane({ status, cards }: { status: Column; cards: Listed[] }) {
   const [over, setOver] = useState(false);
   return (
     <section
-      className={`lane ${status} ${over ? "over" : ""}`}
+      className={`lane ${status} ${over ? "over" : ""} ${cards.length ? "" : "bare"}`}
       aria-label={COLUMNS[status]}
       onDragOver={(event) => {
         event.preventDefault();
