@@ -8,6 +8,7 @@ import { PAGES } from "./pages";
 import { SignIn } from "./SignIn";
 import { NoModel } from "./setup/Start";
 import { href, profile, route, theme, token } from "./store";
+import { useArrivals } from "./today/arrivals";
 import { Confirmation } from "./ui/confirm";
 import { Button, Empty } from "./ui/kit";
 import { Toasts } from "./ui/toasts";
@@ -29,6 +30,7 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
   const team = useAction("kanban.activity", {}, { as: "" }).data;
   const waiting = useAction("talk.waiting", {}, { as: "" }).data ?? 0;
   const sample = useAction("config.get", { key: "sample" }, { live: false, as: "" }).data === true;
+  const unread = useArrivals(current);
   const main = useRef<HTMLElement>(null);
   // Chat opens where it was left, since a draft or a request may wait there.
   const lastChat = useRef({ of: current, path: [] as string[] });
@@ -48,8 +50,8 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
     return () => leaving.abort();
   }, []);
   useEffect(() => {
-    document.title = `${waiting ? `(${waiting}) ` : ""}${page?.label} · Hestia`;
-  }, [page, waiting]);
+    document.title = `${waiting ? `(${waiting}) ` : unread ? "• " : ""}${page?.label} · Hestia`;
+  }, [page, waiting, unread]);
   useEffect(() => {
     if (current && team && !team.some((one) => one.profile === current)) profile.set("");
   }, [team, current]);
@@ -88,6 +90,11 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
             <one.icon size={18} aria-hidden />
             <span>{one.label}</span>
             {one.name === "today" && waiting > 0 && <b className="count">{waiting}</b>}
+            {one.name === "today" && !waiting && unread > 0 && (
+              <b className="count unread" title="New in the inbox" aria-hidden>
+                {Math.min(unread, 99)}
+              </b>
+            )}
           </a>
         ))}
       </nav>

@@ -77,6 +77,13 @@ def test_chat_opens_where_it_was_left_and_a_to_do_takes_a_day(page, owner, model
     expect(page.get_by_label("Message", exact=True)).to_have_value("And pears")
 
 
+def test_a_reminder_shows_on_whatever_page_is_open(page, owner):
+    page.visit("skills")
+    owner.run("cron", "create", "in 2 seconds", "Stretch your back", "--no-model")
+    expect(page.locator(".toasts")).to_contain_text("Stretch your back", timeout=30_000)
+    expect(page.get_by_title("New in the inbox")).to_have_text("1")
+
+
 def test_files_are_dropped_in_and_an_artifact_is_previewed_in_a_sandbox(page, owner, model):
     model.script(call("write_file", path="glazes.html", content=ARTIFACT), "Written.")
     page.visit("chat")

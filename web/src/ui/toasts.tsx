@@ -4,10 +4,10 @@ import { cell } from "../store";
 const shown = cell<{ text: string; kind: string; undo?: () => unknown }[]>([]);
 const hide = (item: unknown) => shown.set(shown.get().filter((other) => other !== item));
 
-export function toast(text: string, kind: "info" | "error" = "info", undo?: () => unknown) {
+export function toast(text: string, kind: "info" | "error" = "info", undo?: () => unknown, lasts = 0) {
   const item = { text, kind, undo };
   shown.set([...shown.get().slice(-2), item]);
-  setTimeout(() => hide(item), kind === "error" || undo ? 9000 : 3000);
+  setTimeout(() => hide(item), lasts || (kind === "error" || undo ? 9000 : 3000));
 }
 
 export function Toasts() {
