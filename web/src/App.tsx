@@ -107,7 +107,7 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
         {sample && (
           <p className="banner">This is sample data, in a home that is thrown away when the demo ends.</p>
         )}
-        {["board", "schedules", "team"].includes(page?.name ?? "") && <NoModel />}
+        {["chat", "board", "schedules", "team"].includes(page?.name ?? "") && <NoModel />}
         <Boundary key={`${page?.name} ${current}`}>
           <Suspense fallback={<div className="loading" />}>{page && <page.View path={path} />}</Suspense>
         </Boundary>
