@@ -124,7 +124,12 @@ async def start(context: Context) -> Status:
     return await status(context)
 
 
-@action("gateway.stop", [CONTROL], callers=("cli", "chat"), show=_show)
+@action(
+    "gateway.stop",
+    [CONTROL],
+    callers=("cli", "chat"),
+    show=lambda now: _show(now) if now.running else "The daemon is stopped.",
+)
 async def stop(context: Context) -> Status:
     """Stop the daemon. Work in progress goes on from its log at the next start."""
     context.app.daemon.keep_stopped()
