@@ -9,7 +9,7 @@ from hestia.chat.dialogue import MessageExtras
 from hestia.chat.pastes import Draft, counts_as_typed, typed_of
 from hestia.core.messages import PASTED, UserMessage
 from hestia.gateway.channels.email_child import Trust, inbound
-from hestia.gateway.channels.telegram import _text
+from hestia.gateway.channels.telegram_content import text_of
 from hestia.lib.errors import Refused
 from tests.homes import last_of, system_of
 from tests.scripted import call
@@ -64,7 +64,7 @@ def on_telegram(rng, text):
     )
     offset, length = (len(part.encode("utf-16-le")) // 2 for part in (lead, text))
     body, marks = rng.choice([("text", "entities"), ("caption", "caption_entities")])
-    return _text({body: lead + text, marks: [{"type": kind, "offset": offset, "length": length}]}), None
+    return text_of({body: lead + text, marks: [{"type": kind, "offset": offset, "length": length}]}), None
 
 
 def on_any_platform(rng, text):

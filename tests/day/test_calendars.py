@@ -182,10 +182,12 @@ def test_event_text_marks_only_the_chat_that_is_given_it_and_never_enters_the_no
     world.do("recipes.on", name="morning", at="12:30")
     world.run_until("2027-03-10T12:31+01:00")
     first, second = world.chat(), world.chat()
+    first.results_shown, before = [item.id for item in world.do("inbox")], len(model.requests)
     model.script(call("priorities", items=["Call the bank"]), "Done.")
     first.tell("Call the bank")
-    assert "Déjeuner" in last_of(model.requests[0])
+    assert "Déjeuner" in last_of(model.requests[before])
     second.tell("Hello")
+    assert "Déjeuner" not in str(model.requests[-1])
     assert [world.wait(world.store.log.label(c.session.id)).marked for c in (first, second)] == [True, False]
     world.do("review")
     note = world.do("vault.read", note="2027-03-10")

@@ -132,7 +132,7 @@ def test_errors_of_commands_and_tools_name_no_shell_command(board, platform, mod
     assert "/cron list shows them" in platform.texts()[-1]
     model.script(call("tool_call", name="image_generate", arguments={"prompt": "A kiln"}))
     board.write("Draw a kiln")
-    assert "hestia " not in last_of(model.requests[-1])
+    assert "The tool `hestia` runs that command" in last_of(model.requests[-1])
 
 
 @pytest.mark.parametrize(

@@ -664,7 +664,7 @@ def check_profile(world, app, expected):
 
 
 @pytest.mark.parametrize(
-    ("model", "variable", "address"),
+    ("named", "variable", "address"),
     [
         ("{provider: kimi-coding-cn, default: k}", "KIMI_CN_API_KEY", "https://api.moonshot.cn/v1"),
         (
@@ -684,9 +684,9 @@ def check_profile(world, app, expected):
         ),
     ],
 )
-def test_the_model_gets_its_key_or_the_report_says_that_it_has_none(world, hermes, model, variable, address):
+def test_the_model_gets_its_key_or_the_report_says_that_it_has_none(world, hermes, named, variable, address):
     world.put("config.yaml", "")
-    hermes.put("config.yaml", f"model: {model}\n")
+    hermes.put("config.yaml", f"model: {named}\n")
     hermes.put(".env", f"{variable}=made-up-key-12345678\n")
     assert "hestia setup" in " ".join(bring(world).next)
     assert "hestia setup" not in " ".join(bring(world, secrets=True).next)

@@ -108,7 +108,7 @@ def test_a_command_in_an_error_says_who_can_run_it(world):
     world.put(
         "config.yaml", world.text("config.yaml") + "mail: {address: a@b.org, imap: 'imap+plain://127.0.0.1'}"
     )
-    assert "The hestia tool runs that command" in use(world, "mail", action="folders")
+    assert "The tool `hestia` runs that command" in use(world, "mail", action="folders")
     world.do("tools.disable", names="hestia")
     assert use(world, "mail", action="folders").endswith("Only the owner can run that command. Tell them.")
 

@@ -197,7 +197,7 @@ def _with_its_commands(context: Context, call: ToolCall, error: str) -> str:
     if call.name == "hestia":
         return error
     if named and context.grant.instructs and usable(context, "hestia"):
-        return f"{error}\nThe hestia tool runs that command, if the owner wants it."
+        return f"{error}\nThe tool `hestia` runs that command, if the owner wants it."
     told = for_a_chat(context.app, error) if context.origin else error
     return f"{told}\nOnly the owner can run that command. Tell them." if named else told
 

@@ -14,7 +14,7 @@ GREETING = (
 )
 FOR_THE_MODEL = (
     "[You have just greeted a new owner, and offered a short set-up. Only if this message accepts that or merely "
-    "says hello, call hestia with the command welcome, and pass on its question. Otherwise do not mention it.]"
+    "says hello, call `hestia` with the command welcome, and pass on its question. Otherwise do not mention it.]"
 )
 
 
