@@ -126,7 +126,7 @@ def test_skills_are_edited_reviewed_before_an_install_and_restored(page, owner):
 def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner):
     page.visit("settings")
     page.get_by_label("Model", exact=True).fill("another")
-    page.get_by_label("HESTIA_MODEL_KEY").fill("pear-canary-1177")
+    page.get_by_label("Key, if the server needs one").fill("pear-canary-1177")
     button(page, "Save").click()
     until(lambda: all(part in owner.text("config.yaml") for part in ("another", "${HESTIA_MODEL_KEY}")))
     expect(page.get_by_text("Saved. custom:another answers.")).to_be_visible()

@@ -43,7 +43,7 @@ def test_from_an_empty_home_to_a_model_a_calendar_a_paired_telegram_and_an_appro
     page.get_by_role("combobox", name="Provider").select_option("custom")
     page.get_by_label("Model", exact=True).fill("m")
     page.get_by_label("Address, for a server").fill(model.url)
-    page.get_by_label("HESTIA_MODEL_KEY").fill("pear-canary-1177")
+    page.get_by_label("Key, if the server needs one").fill("pear-canary-1177")
     model.respond = lambda request: fail(401, "Wrong key")
     button(page, "Save").click()
     expect(page.get_by_role("alert")).to_contain_text("nothing was changed")
