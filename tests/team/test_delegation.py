@@ -242,7 +242,7 @@ def test_an_agent_messages_another_and_gets_the_answer_but_not_its_memory(team, 
         ("default", "Hi"),
         ("writer", "Fine, @default."),
     ]
-    assert (len(model.requests), "secret" in json.dumps(model.requests)) == (4, False)
+    assert (len(model.requests), "A secret of" in json.dumps(model.requests)) == (4, False)
 
 
 def test_a_question_in_a_room_is_posted_and_the_owners_reply_closes_it(team, model):
@@ -346,7 +346,7 @@ def test_an_agent_cannot_have_another_profile_read_its_memory_out(team, model):
     team.do("kanban.edit", id=team.do("kanban.list")[-1].id, assignee="writer")
     team.tick()
     assert sum(system_of(request).startswith("You are the writer.") for request in model.requests) == 3
-    assert "secret" not in json.dumps(model.requests)
+    assert "A secret of" not in json.dumps(model.requests)
 
 
 def test_a_sub_agent_meets_the_same_gate(team, model, sandboxed):

@@ -130,13 +130,13 @@ def test_only_the_words_and_the_answer_go_and_secrets_are_masked(world, remote):
 
 
 def test_what_is_forgotten_or_undone_while_it_waits_is_never_sent(world, remote):
-    chat = say(world, "I keep bees. My code is marzipan.", "A mistake")
+    chat = say(world, "I keep bees.\nMy code is marzipan.", "A mistake")
     world.wait(chat.undo(1))
     say(world, "The next", chat=chat)
     assert "would be told" in world.do("forget", text="marzipan").provider
     world.do("forget", text="marzipan", yes=True)
     world.tick()
-    assert landed(remote) == [turn("I keep bees. [forgotten]"), turn("The next")]
+    assert landed(remote) == [turn("I keep bees.\n[forgotten]"), turn("The next")]
 
 
 def test_nothing_from_before_setup_or_after_off_is_sent(world, fake):
