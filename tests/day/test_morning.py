@@ -44,7 +44,7 @@ def test_three_are_proposed_with_reasons_from_several_sources(world, board, mode
 
 def test_a_dated_fact_and_a_stalled_goal_are_proposed(world):
     world.do("aims.create", title="Learn Welsh")
-    world.do("memory.add", text="Mum's birthday is 21 March")
+    world.do("facts.add", text="Mum's birthday is 21 March", on="2027-03-21", yearly=True)
     world.clock.advance(days=10)
     assert [p.proposed for p in world.do("today").proposed] == [
         "that is tomorrow",
