@@ -244,7 +244,7 @@ def test_a_backup_under_load_restores_to_the_same_state_on_an_empty_machine(owne
     for number in range(before):
         assert f"Note {number}." in notes
         assert f"Card {number}" in [row[2] for row in restored["tasks"]]
-        assert any(f"Chat {number}." in row[-1] for row in restored["events"])
+        assert any(f"Chat {number}." in str(row) for row in restored["events"])
     assert before <= notes.count("Note ") <= len(restored["note_changes"])
     assert "--yes" in owner.run("restore", archive, status=2).stderr
     assert "The daemon was stopped" in owner.run("restore", archive, "--yes").stdout

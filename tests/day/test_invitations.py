@@ -52,7 +52,7 @@ def test_the_model_overwrites_no_change_that_it_has_not_seen_and_is_told_how_to_
     assert "changed since" in results_of(model.requests[-1])[-1]
     assert starts(world) == ["03-11 13:30"]
     assert "Event moved" in move("12:00") and "Event moved" in move("11:00")
-    assert "call tool_call with name undo_changes" in str(model.requests[0]["tools"])
+    assert "use tool_call with undo_changes" in str(model.requests[0]["tools"])
 
 
 def test_the_model_renames_an_event_and_all_else_stays(world, model):
