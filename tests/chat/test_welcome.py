@@ -44,6 +44,8 @@ def test_a_few_answers_set_it_up_and_show_the_day(world, model, say):
     assert "Fire the kiln" in say("Rechnungen und Termine", "answer")
     assert notes(world) == ["My name is Jörg", "What I want help with: Rechnungen und Termine"]
     assert say("thanks") == "ok" and "Jörg" in json.dumps(model.requests[-1], ensure_ascii=False)
+    # A small model would copy the set-up's replies.
+    assert "assistant" not in [one["role"] for one in model.requests[-1]["messages"]]
 
 
 def test_a_question_is_answered_with_no_request_but_its_own(world, model, say):

@@ -11,7 +11,7 @@ from hestia.chat.welcome.greeting import STEP
 from hestia.chat.welcome.reading import Reading, read_reply
 from hestia.chat.welcome.steps import STEPS, close_step, first_step, next_step
 from hestia.core.answers import answer_in
-from hestia.core.events import Noted
+from hestia.core.events import Noted, Summarised, Summary
 from hestia.core.labels import PRIVATE
 from hestia.core.messages import Reply, UserMessage
 from hestia.core.stream import MessageChunk, Notice
@@ -32,13 +32,13 @@ async def take(run: Run, context: Context, step: str, message: UserMessage) -> s
     reading = await _read(run, context, step, message.text)
     if reading.kind == "other" and step != "wish":
         run.emit(Notice(_LATER))
-        return None
+        return await _fold(run, "The set-up is not finished.")
     if reading.kind == "stop":
         return await _say(run, context, message, f"Of course. {_LATER}", "")
     done = ""
     if reading.kind == "other":  # They have a first task in mind, which is the best of endings.
         await close_step(context, step)
-        return None
+        return await _fold(run, "You asked what they would like help with.")
     if reading.kind != "skip":
         try:
             done = await STEPS[step].take(context, (reading.value or "").strip(), message.text)
@@ -84,4 +84,14 @@ async def _say(run: Run, context: Context, message: UserMessage, text: str, step
     await run.log.append(message, label=PRIVATE)
     await run.log.append(Reply(text), Noted(STEP, step), label=run.log.label | context.label)
     run.emit(MessageChunk(text))
+    if not step:
+        await _fold(run, "You offered to put what is on their mind on their list, or to remind them of it.")
     return text
+
+
+async def _fold(run: Run, last: str) -> None:
+    """A small model would copy the set-up's replies as its own, and do nothing. What they saved is in its notes."""
+    if run.log.events and not run.log.opened:
+        through = run.log.events[-1].seq
+        summary = Summary(1, through, f"The owner has answered your set-up questions. {last}")
+        await run.log.append(Summarised(through, (summary,)), label=run.log.label)
