@@ -32,13 +32,15 @@ async def take(run: Run, context: Context, step: str, message: UserMessage) -> s
     reading = await _read(run, context, step, message.text)
     if reading.kind == "other" and step != "wish":
         run.emit(Notice(_LATER))
-        return await _fold(run, "The set-up is not finished.")
+        await _fold(run, "The set-up is not finished.")
+        return None
     if reading.kind == "stop":
         return await _say(run, context, message, f"Of course. {_LATER}", "")
     done = ""
     if reading.kind == "other":  # They have a first task in mind, which is the best of endings.
         await close_step(context, step)
-        return await _fold(run, "You asked what they would like help with.")
+        await _fold(run, "You asked what they would like help with.")
+        return None
     if reading.kind != "skip":
         try:
             done = await STEPS[step].take(context, (reading.value or "").strip(), message.text)
