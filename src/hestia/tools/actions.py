@@ -11,7 +11,6 @@ from hestia.app.actions import Action, Context, about, action
 from hestia.core.grants import CONTROL, READ
 from hestia.lib.errors import Refused
 from hestia.lib.text import shorten
-from hestia.settings.actions import set_value
 from hestia.tools.queries import read_queries
 
 
@@ -111,5 +110,6 @@ def _named(context: Context, text: str, known: tuple[str, ...] = ()) -> list[str
 
 async def _save(context: Context, names: list[str]) -> list[str]:
     off = list(dict.fromkeys(names))
-    await set_value(context, "tools.disabled", f"[{', '.join(off)}]")
+    # Not through `invoke`: the gate has judged this command, and would refuse the model a direct `config.set`.
+    await context.app.actions.get("config.set").run(context, "tools.disabled", f"[{', '.join(off)}]")
     return off
