@@ -51,6 +51,14 @@ def test_a_reply_to_a_result_has_it_in_context(board, platform, model, where):
     assert "2. Glazes" in last_of(model.requests[-1])
 
 
+def test_a_result_goes_to_the_phone_though_an_open_terminal_showed_it_first(board, platform):
+    board.settle()
+    board.world.wait(board.world.store.inbox.add(Notification("Reminder", "Take the pills.")))
+    assert board.world.do("inbox", new=True)
+    board.settle()
+    assert platform.texts() == ["Reminder\n\nTake the pills."]
+
+
 def plan(board):
     return board.world.app.actions.get("today").show(board.world.do("today"))
 

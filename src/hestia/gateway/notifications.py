@@ -43,6 +43,7 @@ class Forwarder:
     def __init__(self, app: App) -> None:
         self._app = app
         self._asked: set[str] = set()
+        self._began = app.clock.now()
 
     async def forward(self) -> None:
         store = self._app.store
@@ -65,7 +66,9 @@ class Forwarder:
     async def _of_notification(self, item: InboxItem) -> list[OutboxMessage]:
         app, notification, task = self._app, item.notification, None
         # A channel that is new is spared the past, unless something was meant for it by name.
-        if notification.to in ("", "trouble") and (item.read or app.clock.now() - item.time > _STALE):
+        # A terminal that was left open marks what comes as read at once, with nobody there.
+        past = (item.read and item.time < self._began) or app.clock.now() - item.time > _STALE
+        if notification.to in ("", "trouble") and past:
             return []
         with suppress(NotFound):
             task = await app.store.tasks.get(item.task) if item.task else None
