@@ -22,6 +22,7 @@ import apsw
 
 from benchmarks.heavy import WORDS
 from benchmarks.skills import add_skills
+from hestia.store import packing
 from hestia.store.audit import _hash
 from tests.homes import HESTIA, World
 from tests.scripted import ScriptedModel, call
@@ -94,6 +95,8 @@ class _Template:
                     new |= {"read": 1, "announced": 1, "discussed": 1}
                 if table == "audit":
                     self._chain(new)
+                if new.get("kind") == "tool_result" and len(new["body"]) >= packing.LEAST_CHARS:
+                    new |= {"body": "{}", "packed": packing.pack(new["body"])}
                 marks = ", ".join("?" * len(new))
                 self._db.execute(
                     f"INSERT INTO {table} ({', '.join(new)}) VALUES ({marks})", list(new.values())

@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from hestia.lib.errors import Refused, WrongFormat
-from hestia.store import upgrade
+from hestia.store import packing, upgrade
 from tests.backup.kept import HOMES, lay_out, row_counts, schema
 from tests.backup.test_restore import reopen, restore
 
@@ -47,6 +47,7 @@ def test_a_home_of_each_released_format_opens_whole(world, kept):
         read = [world.wait(world.app.profiles.app(one or "default").store.log.events(id)) for one, id in logs]
         assert sum(map(len, read)) == before["events"]
         assert all(count >= before.get(table, 0) for table, count in row_counts(old).items())
+        packing.add_functions(new)
         for step in upgrade.steps().values():
             new.execute(step.read_text("utf-8")).fetchall()
         assert sorted(schema(old)) == sorted(schema(new)), "A released migration was edited."

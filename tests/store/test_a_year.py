@@ -1,12 +1,17 @@
 """What keeps a long-used home small and quick."""
 
+import asyncio
 import os
+import threading
+import zipfile
 from contextlib import closing
 
 import apsw
 
-from hestia.store import upgrade
-from tests.homes import system_of
+from hestia.lib.single_flight import in_one_thread
+from hestia.store import packing, upgrade
+from tests.homes import results_of, system_of
+from tests.scripted import call
 
 
 def rows(world, sql):
@@ -30,7 +35,7 @@ def test_a_prompt_is_stored_once_and_goes_with_forget_and_with_its_last_session(
     assert rows(world, "SELECT id FROM prompts") == []
 
 
-def test_an_older_database_shrinks_and_keeps_every_prompt(tmp_path, world):
+def test_an_older_database_shrinks_and_keeps_every_prompt_and_result(tmp_path, world):
     path, prompts = tmp_path / "old.db", [f'{{"system":"{letter * 9000}"}}' for letter in "ab"]
     with closing(apsw.Connection(str(path))) as database:
         database.pragma("auto_vacuum", 2)
@@ -42,7 +47,8 @@ def test_an_older_database_shrinks_and_keeps_every_prompt(tmp_path, world):
                     "INSERT INTO sessions (id, profile, source, folder, grant_json, created, updated, title) "
                     "VALUES (:id, :who, 'cron', '', '{}', 0, 0, ''); "
                     "INSERT INTO events (session, seq, time, kind, source, audience, body) "
-                    "VALUES (:id, 1, 0, 'opened', 'owner', 'private', :body)",
+                    "VALUES (:id, 1, 0, 'opened', 'owner', 'private', :body), "
+                    "(:id, 2, 0, 'tool_result', 'owner', 'private', :body)",
                     {
                         "id": str(number),
                         "who": "other" if number < 10 else "default",
@@ -55,8 +61,66 @@ def test_an_older_database_shrinks_and_keeps_every_prompt(tmp_path, world):
             "SELECT p.body FROM events e JOIN prompts p ON p.id = prompt ORDER BY e.id"
         ).fetchall()
         assert kept == [(prompts[number % 2],) for number in range(400)]
+        assert (
+            database.execute(f"SELECT {packing.BODY} FROM events WHERE seq = 2 ORDER BY id").fetchall()
+            == kept
+        )
         assert database.execute("SELECT count(*) FROM prompts").get == 4
     assert path.stat().st_size < before / 4
+
+
+def read_at_length(world, model, line):
+    (world.work / "page.txt").write_text("Glazes run at cone six.\n" * 200 + line)
+    model.script(call("read_file", path="page.txt"), "Read.")
+    (chat := world.chat()).tell("Read the page")
+    (world.work / "page.txt").unlink()
+    assert rows(world, "SELECT length(packed) < 2000 FROM events WHERE kind = 'tool_result'") == [(1,)]
+    return chat
+
+
+def test_a_long_result_is_stored_small_and_forget_reaches_into_it(world, model):
+    chat = read_at_length(world, model, "The locker is in Zanzibar.")
+    chat.tell("again")
+    assert "The locker is in Zanzibar." in results_of(model.requests[-1])[0]
+    world.do("forget", text="Zanzibar", yes=True)
+    chat.tell("once more")
+    [result] = results_of(model.requests[-1])
+    assert "Zanzibar" not in result and result.count("cone six") == 200
+    assert rows(world, "SELECT id FROM events WHERE packed NOT NULL") == []
+
+
+def test_a_backup_without_secrets_masks_a_key_in_a_long_result(world, model, tmp_path):
+    read_at_length(world, model, "pelican-4711-granite")
+    world.app.config.set_secret("KILN_TOKEN", "pelican-4711-granite")
+    with zipfile.ZipFile(world.do("backup", file=str(tmp_path / "out.zip")).path) as archive:
+        copy = archive.extract(
+            next(name for name in archive.namelist() if name.endswith("hestia.db")), tmp_path
+        )
+    with closing(apsw.Connection(copy)) as database:
+        packing.add_functions(database)
+        body = database.execute(f"SELECT {packing.BODY} FROM events WHERE kind = 'tool_result'").get
+    assert "cone six" in body and "pelican" not in body
+
+
+def test_those_who_come_during_a_reading_share_the_next_and_none_gets_an_older_one():
+    began, go_on, readings = threading.Event(), threading.Event(), []
+
+    def read():
+        readings.append(number := len(readings))
+        began.set()
+        go_on.wait()
+        return number
+
+    async def three():
+        first = asyncio.create_task(in_one_thread(read))
+        await asyncio.to_thread(began.wait)
+        later = [asyncio.create_task(in_one_thread(read)) for _ in range(3)]
+        await asyncio.sleep(0)
+        later.pop().cancel()
+        go_on.set()
+        return await asyncio.gather(first, *later)
+
+    assert asyncio.run(three()) == [0, 1, 1]
 
 
 def test_links_follow_edits_though_notes_are_not_read_twice(world):

@@ -4,7 +4,7 @@ import apsw
 import pytest
 
 from hestia.main import store_modules
-from hestia.store import upgrade
+from hestia.store import packing, upgrade
 from hestia.store.sqlite import registry_of
 
 REGISTRY = registry_of(store_modules())
@@ -13,6 +13,7 @@ REGISTRY = registry_of(store_modules())
 @pytest.fixture
 def database():
     with closing(apsw.Connection(":memory:")) as database:
+        packing.add_functions(database)
         for step in upgrade.steps().values():
             database.execute(step.read_text("utf-8")).fetchall()
         yield database

@@ -22,6 +22,8 @@ def pages_of(profile: str) -> str:
 
 def whose_page(path: str) -> str:
     """The profile that alone may read this path under the vault, or nothing for what all share."""
+    if "@" not in path:
+        return ""
     top, _, rest = path.lower().partition("/")
     return rest.partition("/")[0][1:] if top == PAGES.lower() and rest.startswith("@") else ""
 

@@ -29,7 +29,6 @@ from hestia.goals.cards import ENDED, Card, card_of, ended_at, on_board, urgency
 from hestia.goals.wording import current_day
 from hestia.lib.clock import local, spell
 from hestia.memory.facts.upcoming import Upcoming, upcoming
-from hestia.schedules.actions import list_jobs
 from hestia.service.actions import NO_DAEMON
 
 _LISTED = 10
@@ -280,8 +279,15 @@ async def _with_todos(context: Context, found: Today) -> Today:
 async def _gather(context: Context, day: date, events: list[Event], warnings: list[str]) -> Today:
     """All but the proposal, and the to-dos that it leaves."""
     app, start, end = context.app, midnight(context, day), midnight(context, day, 1)
-    jobs = [Due(j.id, j.name, local(j.next, app.config.zone)) for j in await list_jobs(context) if j.next]
-    plans = {state.job.id for state in await app.store.jobs.all() if state.job.action == "today"}
+    states, zone = await app.store.jobs.all(), app.config.zone
+    for state in states:
+        context.mark(state.job.label)
+    jobs = [
+        Due(one.job.id, one.job.name, local(one.next, zone))
+        for one in states
+        if one.next and not (one.paused or one.invalid)
+    ]
+    plans = {state.job.id for state in states if state.job.action == "today"}
     listed = sorted((due for due in jobs if due.job not in plans), key=lambda due: due.time)
     if has_vault := _has_vault(context):
         await settle_picks(context)
@@ -316,7 +322,7 @@ async def _gather(context: Context, day: date, events: list[Event], warnings: li
             [*await upcoming(context, day), *await birthdays(context, day)], key=lambda one: one.date
         ),
         waiting=[*await waiting(context), *await other_inboxes(context)],
-        inbox=len(await app.store.inbox.items(10_000, "read")),
+        inbox=await app.store.inbox.count_unread(),
         inbox_waiting=await app.store.inbox.count_waiting(),
         calendar_warnings=warnings,
         warning=NO_DAEMON if jobs and not app.daemon.running() else None,

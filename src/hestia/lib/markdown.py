@@ -37,6 +37,8 @@ class Heading(Struct, frozen=True):
 
 def fold(name: str) -> str:
     """One spelling for names that differ only in letter case, or in how accents and spaces are encoded."""
+    if name.isascii():
+        return name.lower()
     return unicodedata.normalize("NFC", name).lower().replace("\xa0", " ").replace("\u202f", " ")
 
 

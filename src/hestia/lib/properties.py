@@ -11,7 +11,8 @@ from hestia.lib.yaml_text import untab, yaml_reader
 
 MAX_CHARS = 50_000
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_VALUE = r"""(?:"([^"\\\t]*)"|'([^'\t]*)'|(\w(?:[^:#\t]|:(?=\w))*)|\[\])"""
+_ITEMS = r"\[( *\w[\w /.-]*(?:, *\w[\w /.-]*)*)?\]"
+_VALUE = rf"""(?:"([^"\\\t]*)"|'([^'\t]*)'|(\w(?:[^:#\t]|:(?=\w))*)|{_ITEMS})"""
 _SIMPLE = re.compile(rf"(?:(\w[\w -]*(?<! )):|( *)-)(?: +{_VALUE}?)? *")
 _NOTHING = ("", "~", "null")
 
@@ -53,13 +54,13 @@ def read_properties(note: str) -> Properties:
 
 
 def simple_values(text: str) -> dict[str, list[str]] | None:
-    """Reads the forms that Obsidian itself writes, far faster than a YAML parser. None for any other."""
+    """Reads what Obsidian writes, and `[a, b]`, far faster than a YAML parser. None for any other form."""
     values: dict[str, list[str]] = {}
     current, listing, indent = list[str](), False, None
     for line in filter(None, text.split("\n")):
         if not line.isprintable() or not (match := _SIMPLE.fullmatch(line)):
             return None
-        key, dash, double, single, plain = match.groups()
+        key, dash, double, single, plain, items = match.groups()
         if key:
             current = values[key.lower()] = []
             listing, indent = line.rstrip() == f"{key}:", None
@@ -67,8 +68,8 @@ def simple_values(text: str) -> dict[str, list[str]] | None:
             indent = dash
         else:
             return None
-        if (value := (double or single or plain or "").strip()) not in _NOTHING:
-            current.append(value)
+        written = items.split(",") if items else [double or single or plain or ""]
+        current += [value for value in map(str.strip, written) if value not in _NOTHING]
     return values
 
 

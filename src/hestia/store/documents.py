@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,7 +32,7 @@ _LIMITS["pdf"] = MAX_PDF_BYTES
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?!\d)")
 
 
-class Stamp(Struct, frozen=True):
+class Stamp(Struct, frozen=True, gc=False):
     name: str
     size: int
     mtime_ns: int
@@ -80,7 +81,7 @@ def scan(root: Path, everything: bool = False) -> tuple[list[Stamp], list[Skippe
                     found.append(Stamp(name, info.st_size, info.st_mtime_ns))
             except (OSError, Refused) as error:
                 skipped.append(Skipped(clean(name), reason_of(error)))
-    return sorted(found, key=lambda file: file.name), sorted(skipped, key=lambda file: file.name)
+    return sorted(found, key=attrgetter("name")), sorted(skipped, key=attrgetter("name"))
 
 
 def reason_of(error: Exception, path: Path | None = None) -> str:
@@ -93,7 +94,7 @@ def reason_of(error: Exception, path: Path | None = None) -> str:
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if entry.name[0] != "."]
-    if any(entry.name == "hestia.db" for entry in entries):
+    if os.path.lexists(Path(folder, "hestia.db")):
         raise Refused("It holds Hestia's own data.")
     return entries
 

@@ -144,6 +144,13 @@ class SqliteJobs(Table):
     def occurrences(
         self, job: str | None, limit: int, since: datetime | None = None, succeeded: bool = False
     ) -> list[Occurrence]:
+        # A late run counts by when it began, so it may have been due before that time.
+        earliest = (
+            "min(?2, (SELECT coalesce(min(late.due), ?2) FROM tasks INDEXED BY tasks_by_creation "
+            "CROSS JOIN occurrences late ON late.task = tasks.id WHERE created >= ?2))"
+            if since
+            else "?2"
+        )
         rows = self.db.rows(
             "SELECT job, name, o.due, task, "
             "EXISTS (SELECT 1 FROM inbox WHERE inbox.task = t.id AND inbox.time >= t.updated AND coalesce("
@@ -151,7 +158,8 @@ class SqliteJobs(Table):
             "AND key LIKE 'letter:' || inbox.id || ':%'), "
             "coalesce(letter ->> 'to', '') IN ('', 'inbox') OR letter ->> 'asks')) "
             "FROM occurrences o LEFT JOIN tasks t ON t.id = o.task WHERE o.profile = ?1 "
-            f"AND coalesce(t.created, o.due) >= ?2 AND {'job = ?3' if job else '?3 IS NULL'} "
+            f"AND o.due >= {earliest} AND coalesce(t.created, o.due) >= ?2 "
+            f"AND {'job = ?3' if job else '?3 IS NULL'} "
             "AND (NOT ?4 OR outcome = 'succeeded') "
             "ORDER BY o.due DESC, o.id DESC LIMIT ?5",
             *(self.profile, stamp(since) or 0, job, succeeded, limit),

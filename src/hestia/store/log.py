@@ -12,10 +12,11 @@ import msgspec
 from hestia.core.events import Body, Claim, Event, Exchange, Opened, Session, Summarised
 from hestia.core.grants import Grant
 from hestia.core.labels import Label
-from hestia.core.messages import UserMessage
+from hestia.core.messages import ToolResult, UserMessage
 from hestia.core.ports.log import LEASE_SECONDS, REWRITTEN
 from hestia.lib.errors import Conflict, Forbidden, LeaseLost, LogRewritten, NotFound
 from hestia.lib.text import shorten
+from hestia.store import packing
 from hestia.store.database import Scope, Table, as_json, atomic, moment, stamp, threaded
 from hestia.store.exchanges import exchanges
 from hestia.store.registry import STAY, Erasing, TableRules
@@ -27,7 +28,7 @@ RULES = (
         erasing=Erasing(
             layer="conversations", name="messages, tool results and summaries", records=("body",)
         ),
-        plain="session kind source audience",
+        plain="session kind source audience packed",  # `packed` is erased as the body that it holds.
         profile_deleted=STAY,
         session_pruned=STAY,  # Pruning deletes them first, in batches.
     ),
@@ -232,7 +233,7 @@ class SqliteLog(Table):
     def sizes(self) -> dict[str, tuple[int, int]]:
         rows = self.db.rows(
             "SELECT iif(s.source = 'cron', 'jobs', 'conversations'), sum(kind IN ('user', 'assistant')), "
-            "total(octet_length(body)) FROM events JOIN sessions s ON s.id = session "
+            "total(coalesce(octet_length(packed), octet_length(body))) FROM events JOIN sessions s ON s.id = session "
             "WHERE profile = ? GROUP BY 1",
             self.profile,
         )
@@ -330,13 +331,16 @@ class SqliteLog(Table):
         return events
 
     def _insert_event(self, session: str, event: Event) -> None:
-        body, prompt = as_json(event.body), None
+        body, prompt, packed = as_json(event.body), None, None
         if isinstance(event.body, Opened):
             body, prompt = "{}", self._prompt(session, body)
+        elif isinstance(event.body, ToolResult) and len(body) >= packing.LEAST_CHARS:
+            body, packed = "{}", packing.pack(body)
         self.db.rows(
-            "INSERT INTO events (session, seq, time, kind, source, audience, body, prompt) VALUES (?,?,?,?,?,?,?,?)",
+            "INSERT INTO events (session, seq, time, kind, source, audience, body, prompt, packed) "
+            "VALUES (?,?,?,?,?,?,?,?,?)",
             *(session, event.seq, stamp(event.time), event.body.__struct_config__.tag),
-            *(event.label.source, event.label.audience, body, prompt),
+            *(event.label.source, event.label.audience, body, prompt, packed),
         )
 
     def _prompt(self, session: str, body: str) -> int:
@@ -347,12 +351,15 @@ class SqliteLog(Table):
 
     def _events(self, session: str, after: int, limit: int = -1) -> list[Event]:
         rows = self.db.rows(
-            "SELECT seq, time, e.source, audience, coalesce(p.body, e.body) FROM events e "
+            "SELECT seq, time, e.source, audience, coalesce(p.body, e.body), packed FROM events e "
             "JOIN sessions s ON s.id = session LEFT JOIN prompts p ON p.id = prompt "
             "WHERE session = ? AND s.profile = ? AND seq > ? AND e.body IS NOT NULL ORDER BY seq LIMIT ?",
             *(session, self.profile, after, limit),
         )
-        return [Event(r[0], moment(r[1]), Label(r[2], r[3]), decode_body(r[4])) for r in rows]
+        return [
+            Event(seq, moment(time), Label(source, audience), decode_body(packing.unpack(packed) or body))
+            for seq, time, source, audience, body, packed in rows
+        ]
 
 
 def _title(first: UserMessage) -> str:

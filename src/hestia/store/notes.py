@@ -1,6 +1,5 @@
 """The owner's Markdown files, with a history of what Hestia changed in them."""
 
-import asyncio
 import hashlib
 import os
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ from hestia.core.receipts import of_note
 from hestia.lib.encoding import SETTING_ADVICE, CannotHold, Form
 from hestia.lib.errors import Conflict, Refused
 from hestia.lib.lock import locked
+from hestia.lib.single_flight import in_one_thread
 from hestia.lib.splice import revised
 from hestia.lib.text import MAX_NOTE_BYTES, clean, read_text, replace_file, split_lines
 from hestia.store.changes import SqliteChanges
@@ -91,8 +91,9 @@ class SqliteNotes(Table):
         from hestia.store.survey import survey
 
         # Off the database's thread, which a large vault would hold for seconds.
-        found = await asyncio.to_thread(survey, self._path(folder), parse, self.db.home.run)
-        return replace(found, files=[one for one in found.files if self._is_open(f"{folder}/{one.path}")])
+        found = await in_one_thread(survey, self._path(folder), parse, self.db.home.run)
+        files = [one for one in found.files if "@" not in one.path or self._is_open(f"{folder}/{one.path}")]
+        return replace(found, files=files)
 
     def _is_open(self, name: str) -> bool:
         return not name.startswith("vault/") or whose_page(name.removeprefix("vault/")) in ("", self.profile)
@@ -101,7 +102,7 @@ class SqliteNotes(Table):
         from hestia.store.outlines import outlines
 
         root, cache = self._path("vault"), self.db.home.run / "outlines.cache"
-        found = await once_in_a_look("outlines", lambda: asyncio.to_thread(outlines, root, cache))
+        found = await once_in_a_look("outlines", lambda: in_one_thread(outlines, root, cache))
         return [one for one in found if not whose_page(one.path)]
 
     @threaded

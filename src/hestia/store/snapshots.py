@@ -13,7 +13,7 @@ import msgspec
 from hestia.core.ports.snapshots import Adoption, Contents, Held
 from hestia.core.tasks import Job
 from hestia.lib.errors import Refused, StorageError
-from hestia.store import presence, upgrade
+from hestia.store import packing, presence, upgrade
 from hestia.store.database import Scope, Table, stamp
 from hestia.store.registry import Registry, TableRules
 
@@ -130,16 +130,30 @@ def _scrub(copy: apsw.Connection, tables: Sequence[TableRules], masks: Mapping[s
     with copy:
         for statement in (one for rules in tables for one in rules.without_secrets):
             copy.execute(statement)
+        _unpack_those_with(copy, masks)
         for value, mask in masks.items():
             for statement in (one for rules in tables for one in rules.without_key):
                 copy.execute(statement, {"key": value})
             for table, column in _texts(copy):
-                for form in {value, json.dumps(value, ensure_ascii=False)[1:-1]}:
+                for form in _forms(value):
                     copy.execute(
                         f'UPDATE OR REPLACE "{table}" SET "{column}" = replace("{column}", ?1, ?2) '
                         f'WHERE instr("{column}", ?1)',
                         (form, mask),
                     )
+
+
+def _forms(value: str) -> set[str]:
+    return {value, json.dumps(value, ensure_ascii=False)[1:-1]}
+
+
+def _unpack_those_with(copy: apsw.Connection, keys: Mapping[str, str]) -> None:
+    if not (forms := [form for key in keys for form in _forms(key)]):
+        return
+    sql = "SELECT id, packed FROM events WHERE packed IS NOT NULL"
+    bodies = ((packing.unpack(packed) or "", id) for id, packed in copy.execute(sql))
+    found = [(body, id) for body, id in bodies if any(form in body for form in forms)]
+    copy.executemany("UPDATE events SET body = ?, packed = NULL WHERE id = ?", found)
 
 
 def _relocate(copy: apsw.Connection, tables: Sequence[TableRules], moves: Mapping[str, str]) -> None:

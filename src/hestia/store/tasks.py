@@ -62,8 +62,9 @@ class SqliteTasks(Table):
         job: str | None = None,
     ) -> list[Task]:
         only = "session = ?" if session else "spec ->> '$.job.id' = ?" if job else "? IS NULL"
+        plain = "+" if session or job else ""  # Their own indexes are the narrower.
         return self.select(
-            f"{VISIBLE} AND status IN (SELECT value FROM json_each(?)) AND updated >= ? AND {only}",
+            f"{VISIBLE} AND {plain}status IN (SELECT value FROM json_each(?)) AND updated >= ? AND {only}",
             *(self.profile, as_json(statuses), stamp(since) or 0, session or job),
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import apsw
 
 from hestia.lib.errors import WrongFormat
+from hestia.store import packing
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 FIRST_FORMAT = 13
@@ -72,6 +73,7 @@ def migrate(connection: apsw.Connection, path: Path, journal: str, now: datetime
     snapshot = _snapshot(connection, path, version, now) if version else None
     pending = [step for number, step in steps().items() if number > version]
     step = pending[0]
+    packing.add_functions(connection)
     try:
         connection.execute("BEGIN IMMEDIATE")
         for step in pending:

@@ -94,7 +94,10 @@ def test_any_text_can_be_read(note):
     st.lists(
         st.tuples(
             st.sampled_from(["a:", "a: ", "B c: ", "- ", "  - ", "-", ""]),
-            st.lists(st.sampled_from([*"x1 :#\"'[],-é", "null", "[]"]), max_size=4).map("".join),
+            st.lists(
+                st.sampled_from([*"x1 :#\"'[],-é", "null", "[]", "[a", ", b]", "[x, null ,a - 1./]"]),
+                max_size=4,
+            ).map("".join),
         ).map("".join),
         max_size=4,
     ).map("\n".join)

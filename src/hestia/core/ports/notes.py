@@ -30,7 +30,7 @@ class NoteChange(Struct, frozen=True):
     undone: bool
 
 
-class NoteFile(Struct, frozen=True):
+class NoteFile(Struct, frozen=True, gc=False, array_like=True):
     path: str
     size: int
     aliases: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class NoteFile(Struct, frozen=True):
 
     @property
     def is_note(self) -> bool:
-        return self.path.lower().endswith(".md")
+        return self.path[-3:].lower() == ".md"
 
 
 class Survey(Struct, frozen=True):

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import sqlite3
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -25,11 +24,7 @@ from hestia.importers.source import (
     modified,
 )
 from hestia.lib.errors import Refused
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from hestia.lib.zstd import zstd
 
 _FILE = re.compile(r"([^.]+)\.jsonl(?:\.(reset|deleted)\..+?)?(\.zst)?")
 _DELETED = ("deleted sessions", "they were deleted in OpenClaw, which kept a copy")

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -47,8 +48,8 @@ class Saved(FactView, frozen=True):
     superseded: list[FactView]
 
 
-def view(context: Context, fact: Fact) -> FactView:
-    zone = context.app.config.zone
+def view(context: Context, fact: Fact, zone: ZoneInfo | None = None) -> FactView:
+    zone = zone or context.app.config.zone
     context.mark(fact.label)
     return FactView(
         id=fact.id,
@@ -112,7 +113,8 @@ async def list_facts(
     facts = await (
         context.app.store.facts.all() if history else entities.held(context, _end_of(context, as_of))
     )
-    return [view(context, fact) for fact in facts]
+    zone = context.app.config.zone
+    return [view(context, fact, zone) for fact in facts]
 
 
 @action("facts.add", _WRITES, show=show_saved)

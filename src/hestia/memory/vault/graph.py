@@ -14,14 +14,14 @@ from hestia.lib.markdown import fold
 from hestia.memory.vault.links import Resolver, names_of
 
 
-class Node(Struct, frozen=True):
+class Node(Struct, frozen=True, gc=False):
     path: str
     kind: Literal["note", "attachment", "entity"]
     aliases: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
 
 
-class Edge(Struct, frozen=True, order=True):
+class Edge(Struct, frozen=True, order=True, gc=False):
     source: str
     target: str
 
@@ -72,14 +72,16 @@ def graph_of(survey: Survey, attachments: bool = False) -> Graph:
         for file in survey.files
         if file.is_note or attachments
     ]
-    shown, edges, unresolved = {node.path for node in nodes}, set(), []
+    shown, edges, unresolved = {node.path for node in nodes}, [], []
     for file in survey.files:
+        targets = set()
         for link in file.links:
             if (target := resolver.resolve(link, file.path)) is None:
                 unresolved.append(Unresolved(file.path, link, resolver.alias_of(link)))
             elif target in shown and target != file.path:
-                edges.add(Edge(file.path, target))
-    return Graph(nodes, sorted(edges), unresolved, [Skip(*skip) for skip in sorted(survey.skipped.items())])
+                targets.add(target)
+        edges += [Edge(file.path, target) for target in sorted(targets)]
+    return Graph(nodes, edges, unresolved, [Skip(*skip) for skip in sorted(survey.skipped.items())])
 
 
 def around(survey: Survey, path: str) -> Survey:

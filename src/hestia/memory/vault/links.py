@@ -2,14 +2,15 @@
 
 import posixpath
 from collections.abc import Iterable
+from functools import cached_property
 
 from hestia.core.ports.notes import NoteFile, Survey
 from hestia.lib.markdown import fold
 
 
 def title(path: str) -> str:
-    name = posixpath.basename(path)
-    return name[:-3] if name.lower().endswith(".md") else name
+    name = path.rpartition("/")[2]
+    return name[:-3] if name[-3:].lower() == ".md" else name
 
 
 def names_of(file: NoteFile) -> set[str]:
@@ -22,13 +23,17 @@ class Resolver:
         self._paths: dict[str, list[str]] = {}
         self._endings: dict[str, list[str]] = {}
         self._nearest: dict[tuple[str, str], str] = {}
-        self._aliases = {fold(alias): file.path for file in reversed(survey.files) for alias in file.aliases}
-        every: Iterable[str] = {*(file.path for file in survey.files), *survey.skipped}
-        for path in sorted(every, key=lambda path: (len(path), path)):
-            parts = (folded := fold(path)).split("/")
-            self._paths.setdefault(folded, []).append(path)
-            for place in range(len(parts)):
-                self._endings.setdefault("/".join(parts[place:]), []).append(path)
+        self._files = survey.files
+        every: Iterable[str] = dict.fromkeys((*(file.path for file in survey.files), *survey.skipped))
+        for path in sorted(sorted(every), key=len):
+            self._paths.setdefault(ending := fold(path), []).append(path)
+            while ending:
+                self._endings.setdefault(ending, []).append(path)
+                ending = ending.partition("/")[2]
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return {fold(alias): file.path for file in reversed(self._files) for alias in file.aliases}
 
     def resolve(self, link: str, source: str = "") -> str | None:
         """The path from the vault's top wins, then a match under the source's folder, then the shortest."""

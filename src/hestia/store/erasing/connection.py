@@ -11,6 +11,7 @@ import apsw
 
 from hestia.lib.errors import StorageError
 from hestia.lib.home import Home
+from hestia.store import packing
 
 _WAIT_SECONDS = 30
 _PAGES_AT_ONCE = 2000
@@ -24,6 +25,7 @@ class Connection:
         self.path, self.home = path, home
         self._connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)
         self._connection.set_busy_timeout(_WAIT_SECONDS * 1000)
+        packing.add_functions(self._connection)
         self._file: BinaryIO | None = None
         self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
 

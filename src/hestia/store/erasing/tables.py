@@ -11,6 +11,7 @@ from hestia.core import citations
 from hestia.core.ports.erasure import PROFILES, Trace
 from hestia.core.ports.log import REWRITTEN
 from hestia.lib.encoding import any_text
+from hestia.store import packing
 from hestia.store.erasing.connection import Connection
 from hestia.store.erasing.ledger import Choice, Item, Ledger, id_of, surest
 from hestia.store.erasing.passages import GONE, Finder, Passage, all_passages, key_of
@@ -38,6 +39,8 @@ class Tables:
         self._quick = quick
         self._db, self._registry, self._finder = db, registry, finder
         self._profile = db.home.profile
+        self._packs = bool(db.row("SELECT 1 FROM pragma_table_info('events') WHERE name = 'packed'"))
+        """A copy in an older format does not."""
         self._verdicts: dict[tuple[int, bytes], tuple[bytes, bool]] = {}
         self._passages: dict[str, list[Passage]] = {}
         self._rows = defaultdict[str, dict[int, str]](dict)
@@ -65,10 +68,13 @@ class Tables:
         self._derived_facts(ledger)
         self._find_aliases(ledger)
 
+    def _columns(self, table: str, place: Erasing) -> tuple[str, ...]:
+        return (packing.BODY,) if table == "events" and self._packs else place.columns
+
     def _candidates(self, table: str, place: Erasing) -> list[int]:
-        values = [f"CAST(coalesce({name}, '') AS BLOB)" for name in place.columns]
+        values = [f"CAST(coalesce({name}, '') AS BLOB)" for name in self._columns(table, place)]
         if table == "events" and self._quick:
-            return self._events_quickly()
+            return self._events_quickly(values[0])
         sql = f"SELECT rowid, {', '.join(values)} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
         found, after = set[int](), -1
         while rows := self._db.rows(sql, after, 20 if place.blobs else _BATCH):
@@ -80,8 +86,7 @@ class Tables:
                 found.update(rowids[at] for at in self._holding(column))
         return sorted(found)
 
-    def _events_quickly(self) -> list[int]:
-        body = "CAST(coalesce(body, '') AS BLOB)"
+    def _events_quickly(self, body: str) -> list[int]:
         sql = f"SELECT id, iif(kind = 'opened', x'', {body}), iif(kind = 'opened', octet_length(body), 0) "
         sql += "FROM events WHERE id > ? ORDER BY id LIMIT ?"
         found, prompts, after = list[int](), dict[int, int](), -1
@@ -120,7 +125,8 @@ class Tables:
                 yield at
 
     def _read(self, table: str, place: Erasing, rowid: int) -> tuple[str, dict[str, str]]:
-        sql = f"SELECT {self._registry.owner_of(table)}, {', '.join(place.columns)} FROM {table} WHERE rowid = ?"
+        columns = ", ".join(self._columns(table, place))
+        sql = f"SELECT {self._registry.owner_of(table)}, {columns} FROM {table} WHERE rowid = ?"
         owner, *values = self._db.row(sql, rowid) or ("", *[""] * len(place.columns))
         return owner, dict(zip(place.columns, map(_as_text, values), strict=True))
 
@@ -307,6 +313,7 @@ class Tables:
             self._delete(table, rowid)
         else:
             changes = ", ".join(f"{name} = ?" for name in changed)
+            changes += ", packed = NULL" if table == "events" and self._packs else ""
             self._db.rows(f"UPDATE {table} SET {changes} WHERE rowid = ?", *changed.values(), rowid)
         if table == "asks":
             self._db.rows("UPDATE asks SET state = 'denied' WHERE rowid = ? AND kind = 'staged'", rowid)
