@@ -25,6 +25,7 @@ from tests.scripted_formats import FORMATS, Thought
 RITUAL = "from the facts that follow. Answer with JSON alone"
 CLEAN_READING = "Make, all at once, the tool calls that their message asks for"
 WELCOME = "You sort a person's reply to one question of a set-up"
+TRANSLATING = "Translate the assistant's message into"
 LINK_READER = "Open the web pages that are needed to answer this request"
 
 COMPARING = "Does NEW make OLD false?"
@@ -148,6 +149,7 @@ def is_aside(body):
             CLEAN_READING,
             LINK_READER,
             WELCOME,
+            TRANSLATING,
             RITUAL,
             COMPARING,
             CONFIRMING,

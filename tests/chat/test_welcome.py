@@ -8,8 +8,8 @@ from hestia.agent.run import Watcher
 from hestia.agent.sessions import new_session
 from hestia.chat.conversation import Conversation
 from hestia.chat.welcome.greeting import is_new
-from tests.homes import last_of, results_of
-from tests.scripted import call
+from tests.homes import last_of, results_of, system_of
+from tests.scripted import call, fail
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def say(world, model):
     )
 
     def say(text, kind=None, value=""):
-        model.aside = json.dumps({"kind": kind, "value": value})
+        model.aside = kind if callable(kind) else json.dumps({"kind": kind, "value": value})
         return world.wait(chat.send(text)).text
 
     yield say
@@ -46,6 +46,18 @@ def test_a_few_answers_set_it_up_and_show_the_day(world, model, say):
     assert say("thanks") == "ok" and "Jörg" in json.dumps(model.requests[-1], ensure_ascii=False)
     # A small model would copy the set-up's replies.
     assert "assistant" not in [one["role"] for one in model.requests[-1]["messages"]]
+
+
+def test_it_goes_on_in_the_language_of_the_answers(world, model, say):
+    def aside(request):
+        if "into Spanish" not in system_of(request):
+            return json.dumps({"kind": "answer", "value": "Inés", "language": "Spanish"})
+        return fail(400, "No.") if "phone" in last_of(request) else f"ES: {last_of(request)}"
+
+    say("sí")
+    assert say("me llamo Inés", aside).startswith("ES: Nice to meet you, Inés.")
+    assert say("sí", aside).startswith("ES: I go by your clock")
+    assert say("no", aside).startswith("Do you want to reach me from your phone?")
 
 
 def test_a_question_is_answered_with_no_request_but_its_own(world, model, say):

@@ -129,7 +129,7 @@ def test_a_raised_cap_shows_the_present_one_and_a_plain_yes_raises_it(world):
     [request] = world.do("approvals.list")
     assert (
         "“config set budget.daily_usd 20”" in request.sentence
-        and "| Now: budget.daily_usd: 5" in request.sentence
+        and "| This changes budget.daily_usd from 5 to 20." in request.sentence
     )
     assert request.always == ""
     chat.tell("yes")
@@ -216,7 +216,7 @@ def test_the_models_look_at_the_inbox_leaves_it_unread(world):
         ("spending cap", "spending"),
         ("import from hermes", "import"),
         ("restore a backup", "backup"),
-        ('quiet hours" OR (', "reference/settings"),
+        ('quiet hours" OR (', "gateway"),
     ],
 )
 def test_the_manual_finds_the_page(world, query, page):

@@ -112,7 +112,11 @@ async def plan_of(context: Context, text: str) -> str:
             now = await get(owner, key := next(iter(values)))
         except Refused:
             return "It is not set now."
-        return f"Now: {owner.app.actions.get('config.get').show({key: now})}"
+        show = owner.app.actions.get("config.get").show
+        new = (
+            "its default" if values[key] is None else show({key: values[key]}).removeprefix(f"{key}:").strip()
+        )
+        return f"This changes {key} from {show({key: now}).removeprefix(f'{key}:').strip()} to {new}."
     if action.name == "pairing.approve":
         people = await owner.app.actions.get("pairing.list").run(owner)
         if not (waiting := [one for one in people if one.code == given["code"].split()[-1].upper()]):

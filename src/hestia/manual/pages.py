@@ -12,7 +12,8 @@ from hestia.lib.errors import NotFound
 from hestia.lib.words import words
 
 _SECTION_CHARS = 2500
-_REFERENCE = "reference/"
+_BACKGROUND = "page LIKE 'reference/%' OR page IN ('architecture', 'benchmarks', 'evaluation', 'tested')"
+"""These name everything once and say little of how to do it, so a guide goes before them."""
 
 
 class Section(Struct, frozen=True):
@@ -72,10 +73,9 @@ def search(query: str, limit: int) -> list[Section]:
         with index:
             rows = ((number, one.page, one.heading, one.text) for number, one in enumerate(sections))
             index.executemany("INSERT INTO sections (rowid, page, heading, text) VALUES (?, ?, ?, ?)", rows)
-        # The reference names everything once and explains little, so a guide goes before it.
         found = index.execute(
             "SELECT rowid FROM sections WHERE sections MATCH ? "
-            "ORDER BY bm25(sections, 4, 4, 1) * iif(page LIKE ?, 0.7, 1) LIMIT ?",
-            (" OR ".join(f'"{term}"' for term in terms), f"{_REFERENCE}%", limit),
+            f"ORDER BY bm25(sections, 4, 4, 1) * iif({_BACKGROUND}, 0.6, 1) LIMIT ?",
+            (" OR ".join(f'"{term}"' for term in terms), limit),
         )
         return [sections[number] for (number,) in found]

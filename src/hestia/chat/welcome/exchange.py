@@ -8,7 +8,7 @@ from hestia.agent.run import Run
 from hestia.app.actions import Context
 from hestia.app.chat_wording import for_a_chat
 from hestia.chat.welcome.greeting import STEP
-from hestia.chat.welcome.reading import Reading, read_reply
+from hestia.chat.welcome.reading import Reading, read_reply, translated
 from hestia.chat.welcome.steps import STEPS, close_step, first_step, next_step
 from hestia.core.answers import answer_in
 from hestia.core.events import Noted, Summarised, Summary
@@ -19,6 +19,7 @@ from hestia.lib.errors import HestiaError, LeaseLost, ModelError
 
 _LATER = "/welcome goes on with the set-up, whenever you like."
 _ANSWER_CHARS = 600
+_LANGUAGE = "welcome language"
 
 
 async def begin(run: Run, context: Context, message: UserMessage) -> str:
@@ -30,6 +31,8 @@ async def begin(run: Run, context: Context, message: UserMessage) -> str:
 async def take(run: Run, context: Context, step: str, message: UserMessage) -> str | None:
     """The reply. None for a message that is no answer, which the model then gets as any other."""
     reading = await _read(run, context, step, message.text)
+    if language := (reading.language or "").strip()[:30]:
+        await run.log.append(Noted(_LANGUAGE, language))
     if reading.kind == "other" and step != "wish":
         run.emit(Notice(_LATER))
         await _fold(run, "The set-up is not finished.")
@@ -82,6 +85,10 @@ async def _ending(context: Context) -> str:
 
 async def _say(run: Run, context: Context, message: UserMessage, text: str, step: str) -> str:
     """The exchange enters the log as any other does, so every interface shows it and the model knows of it."""
+    notes = [event.body for event in run.log.events if isinstance(event.body, Noted)]
+    language = next((note.value for note in reversed(notes) if note.what == _LANGUAGE), "English")
+    if language.casefold() != "english":
+        text = await translated(await run.model(), text, language)
     text = "  \n".join(text.split("\n")).replace("  \n  \n", "\n\n")  # Markdown keeps these line ends.
     await run.log.append(message, label=PRIVATE)
     await run.log.append(Reply(text), Noted(STEP, step), label=run.log.label | context.label)

@@ -1,4 +1,4 @@
-"""Reads the answer to one question of the first conversation, as a typed value."""
+"""Reads the answer to one question of the first conversation as a typed value, and replies in its language."""
 
 import json
 from contextlib import suppress
@@ -10,6 +10,7 @@ from msgspec import Struct
 from hestia.agent.consult import Metered, objects_in
 from hestia.core.messages import Message, Reply, Request, UserMessage
 from hestia.core.stream import discard
+from hestia.lib.errors import ModelError
 
 Kind = Literal["answer", "yes", "skip", "stop", "other"]
 _SYSTEM = """You sort a person's reply to one question of a set-up. Write one JSON object.
@@ -19,7 +20,12 @@ _SYSTEM = """You sort a person's reply to one question of a set-up. Write one JS
 - skip: they decline this one, or put it off.
 - stop: they want no more questions at all.
 - other: they ask a question or make a request of their own.
-The question: {question}"""
+{language}The question: {question}"""
+_LANGUAGE = 'If the reply has words that are neither English nor names, add "language", named in English.\n'
+_TRANSLATOR = (
+    "Translate the assistant's message into {language}, addressing one person. Keep its layout, and keep names, "
+    "paths, addresses, codes, commands and numbers as they are. Write the translation alone."
+)
 _SCHEMA = {
     "type": "object",
     "properties": {
@@ -34,6 +40,8 @@ _SCHEMA = {
 class Reading(Struct, frozen=True):
     kind: Kind
     value: str | None = ""
+    language: str | None = ""
+    """In English. Empty where the reply does not show it, or was not asked for."""
 
 
 async def read_reply(
@@ -49,13 +57,23 @@ async def read_reply(
     }
     messages: list[Message] = []
     for reply, reading in examples.items():
-        messages += [UserMessage(reply), Reply(json.dumps(msgspec.to_builtins(reading), ensure_ascii=False))]
+        written = json.dumps({"kind": reading.kind, "value": reading.value}, ensure_ascii=False)
+        messages += [UserMessage(reply), Reply(written)]
+    is_small = model.small or model.tiny
     request = Request(
-        _SYSTEM.format(question=question, value=value),
+        _SYSTEM.format(question=question, value=value, language="" if is_small else _LANGUAGE),
         (*messages, UserMessage(text)),
-        answer_schema=_SCHEMA if model.small or model.tiny else None,
+        answer_schema=_SCHEMA if is_small else None,
     )
     for found in objects_in((await model.reply(request, discard)).text):
         with suppress(msgspec.ValidationError):
             return msgspec.convert(found, Reading)
     return Reading("other")
+
+
+async def translated(model: Metered, text: str, language: str) -> str:
+    request = Request(_TRANSLATOR.format(language=language), (UserMessage(text),))
+    with suppress(ModelError):
+        if (reply := await model.reply(request, discard)).finish == "stop" and reply.text.strip():
+            return reply.text.strip()
+    return text
