@@ -116,6 +116,10 @@ class Rig:
         """The owner sends a kind of message that the adapter cannot read, such as a sticker or a game."""
         raise NotImplementedError
 
+    def write_edit(self, text):
+        """The owner changes the last message that they wrote in `chat`."""
+        raise NotImplementedError
+
     def press(self, label):
         """The owner presses the latest button with this label."""
         raise NotImplementedError
@@ -335,6 +339,15 @@ class Contract:
         stage.until(lambda: stage.idle() and stage.texts())
         (answer,) = stage.texts()
         assert "cannot read" in answer and stage.model.requests == []
+
+    @if_rig_has(Rig.write_edit)
+    def test_an_edit_is_heard_as_a_correction_and_runs_no_command(self, stage):
+        stage.say("at five", "Noted")
+        stage.act(stage.rig.write_edit, "/remember planted")
+        stage.act(stage.rig.write_edit, "at six")
+        stage.until(lambda: stage.idle() and "at six" in "".join(stage.heard()))
+        _, edit = stage.heard()
+        assert "I edited" in edit and "planted" not in edit + str(stage.world.do("memory.list"))
 
     def test_a_long_message_arrives_whole_and_in_order(self, stage):
         count = min(stage.can.limit, 70_000) // 28 + 2

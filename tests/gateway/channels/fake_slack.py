@@ -24,6 +24,7 @@ METHODS = {
     "chat.postMessage": f"channel! {_WORDS} thread_ts mrkdwn unfurl_links unfurl_media",
     "chat.update": f"channel! ts! {_WORDS}",
     "chat.delete": "channel! ts!",
+    "files.info": "file!",
     "files.getUploadURLExternal": "filename! length!",
     "files.completeUploadExternal": "files! channel_id thread_ts",
 }
@@ -66,6 +67,15 @@ class FakeSlack(Loopback, Rig):
 
     def write_unreadable(self):
         self.write("", subtype="file_share", files=[{"id": "F1", "is_external": True}])
+
+    def write_edit(self, text):
+        message = [one for one in self.messages if one["user"] == OWNER][-1]
+        before = _public(message)
+        message |= {"text": text, "edited": {"user": OWNER, "ts": f"{next(self._ids)}.000000"}}
+        event = {"type": "message", "subtype": "message_changed", "channel": message["channel"]}
+        event["message"] = _public(message)
+        for previous in (before, event["message"]):  # The second is for a link's preview.
+            self.run(self._envelope("events_api", {"event": event | {"previous_message": previous}}))
 
     def write_as_stranger(self, text):
         self.write(text, sender=STRANGER)
@@ -216,6 +226,9 @@ class FakeSlack(Loopback, Rig):
                 return {
                     "ts": (await self._create(place, _checked(given) | {"user": BOT, "bot_id": "B1"}))["ts"]
                 }
+            case "files.info":
+                address = f"{self.url}/api/pri/{given['file']}"
+                return {"file": {"name": self.files[given["file"]][0], "url_private_download": address}}
             case "files.getUploadURLExternal":
                 self.files[id := f"F{next(self._ids)}"] = (given["filename"], int(given["length"]))
                 return {"file_id": id, "upload_url": f"{self.url}/upload/{id}"}

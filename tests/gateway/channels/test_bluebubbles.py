@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from hestia.gateway.channels import bluebubbles
+from hestia.gateway.channels import bluebubbles, waiting
 from tests.gateway.channels.callers import Caller
 from tests.gateway.channels.contract import Contract, Seen
 
@@ -91,7 +91,7 @@ class BlueBubbles(Caller):
         self.write("odd", chats=[])
 
     def write_unreadable(self):
-        self.write(None, balloonBundleId="com.apple.DigitalTouchBalloonProvider")
+        self.write("\ufffd", balloonBundleId="com.apple.DigitalTouchBalloonProvider")
 
     def write_as_stranger(self, text):
         self.write(text, "bob@example.org")
@@ -107,7 +107,8 @@ class BlueBubbles(Caller):
 
 @pytest.fixture
 def rig(monkeypatch):
-    for name, value in {"_AT_MOST_EVERY": 0, "_FILE_PAUSE": 0, "_PAGE": 2}.items():
+    monkeypatch.setattr(waiting, "_FILE_PAUSE", 0)
+    for name, value in {"_AT_MOST_EVERY": 0, "_PAGE": 2}.items():
         monkeypatch.setattr(bluebubbles, name, value)
     with BlueBubbles() as server:
         yield server
@@ -141,3 +142,8 @@ def test_sms_tapbacks_old_messages_and_talk_in_a_group_are_not_answered(stage, r
     assert (
         len(stage.heard()) == 1 and stage.texts() == ["ok"] and stage.connection.settings.groups == (GROUP,)
     )
+
+
+def test_a_subject_line_is_part_of_the_message(stage, rig):
+    stage.act(rig.write, "at six", subject="Dinner")
+    assert "Dinner\\nat six" in stage.until(stage.heard)[0]

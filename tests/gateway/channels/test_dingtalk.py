@@ -173,3 +173,10 @@ def test_a_quotation_is_kept_apart_and_speech_comes_as_words(stage, rig):
     stage.until(lambda: len(stage.heard()) == 2)
     quoted, own = apart(stage.heard()[0])
     assert "true?" in own and "their words" in quoted and "spoken words" in stage.heard()[1]
+
+
+def test_a_reply_is_the_owners_own_and_a_shared_document_is_a_link(stage, rig):
+    rig.write("/remember tea at six", msgtype="reply")
+    stage.until(lambda: "tea at six" in str(stage.world.do("memory.list")))
+    rig.write("", msgtype="interactiveCard", content={"biz_custom_action_url": "https://docs.example.org/1"})
+    stage.until(lambda: "[Link: https://docs.example.org/1]" in "".join(stage.heard()))

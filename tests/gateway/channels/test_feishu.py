@@ -265,3 +265,14 @@ def test_in_a_group_it_hears_a_reply_to_itself_and_no_mention_of_another(stage, 
     rig.write("go on", chat_type="group", parent_id="om_old")
     stage.shown("ok")
     assert len(stage.heard()) == 1 and "go on" in stage.heard()[0] and rig.sent[0][0] == "oc_town"
+
+
+ROWS = [[{"tag": "text", "text": "at six"}, {"tag": "emotion", "emoji_type": "OK"}]]
+
+
+@pytest.mark.parametrize("post", [{"content": ROWS}, {"content_v2": ROWS}, {"zh_cn": {"content": ROWS}}])
+def test_rich_text_is_read_in_each_of_its_forms_and_a_notice_is_not_answered(stage, rig, post):
+    rig.write({"template": "{from_user} began a call"}, "system")
+    rig.write(post, "post")
+    stage.shown("ok")
+    assert "at six[Emoji: OK]" in stage.heard()[0] and stage.texts() == ["ok"]

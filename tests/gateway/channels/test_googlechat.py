@@ -191,3 +191,13 @@ def test_a_forward_is_quoted_text(stage, rig):
     stage.act(rig.write, "", quotedMessageMetadata=earlier)
     stage.shown("ok")
     assert re.search("It quotes.*pay me", stage.heard()[0])
+
+
+def test_a_chip_keeps_its_address_and_a_gif_with_a_mention_is_no_greeting(stage, rig):
+    chip = {"type": "RICH_LINK", "richLinkMetadata": {"uri": "https://docs.example.org/d/1"}}
+    stage.act(rig.write, "Sum this up", annotations=[chip])
+    stage.shown("ok")
+    stage.act(rig.tell, {"text": "@Hestia", "attachedGifs": [{"uri": "https://example.org/a.gif"}]})
+    stage.shown("cannot read")
+    (heard,) = stage.heard()
+    assert "[Link: https://docs.example.org/d/1]" in heard

@@ -1,4 +1,4 @@
-"""Against a fake of LINE's Messaging API, from the source of its Python SDK (3.27)."""
+"""Against a fake of LINE's Messaging API, from its reference and the source of its Python SDK (3.27)."""
 
 import hmac
 import uuid
@@ -7,8 +7,11 @@ from base64 import b64encode
 import pytest
 from aiohttp import web
 
+from hestia.core.channels import Attachment
+from hestia.gateway.channels import waiting
 from tests.gateway.channels.callers import PUBLIC, Caller, Signed, with_buttons
 from tests.gateway.channels.contract import Contract, Seen
+from tests.gateway.channels.pushing import apart
 
 TOKEN, SECRET, OWNER, GROUP = "token-for-tests", b"secret-for-tests", "U" + "a" * 32, "C" + "c" * 32
 
@@ -19,6 +22,7 @@ class Line(Caller):
     def __init__(self):
         super().__init__()
         self.replies, self.pushes, self.quota = {}, {}, 200
+        self.preparing = 0
 
     async def handle(self, request):
         if request.headers.get("authorization") != f"Bearer {TOKEN}":
@@ -28,6 +32,9 @@ class Line(Caller):
             case "v2", "bot", "info":
                 return web.json_response({"displayName": "Hestia", "basicId": "@123abcde"})
             case "data", "v2", "bot", "message", id, "content":
+                if self.preparing:
+                    self.preparing -= 1
+                    return web.Response(status=202)
                 return web.Response(body=self.files[id])
             case "v2", "bot", "chat", "loading", "start":
                 assert body["chatId"].startswith("U") and body["loadingSeconds"] in range(5, 61, 5)
@@ -76,7 +83,7 @@ class Line(Caller):
         self.replies[token := f"reply{self.number()}"] = self.now()
         event = {
             "type": kind,
-            kind: content,
+            kind.removesuffix("Edited"): content,
             "timestamp": self.now() * 1000,
             "mode": "active",
             "replyToken": token,
@@ -93,6 +100,9 @@ class Line(Caller):
 
     def write_unreadable(self):
         self.write("", type="video", contentProvider={"type": "external"})
+
+    def write_edit(self, text):
+        self.tell("messageEdited", {"type": "text", "id": "1", "text": text, "quoteToken": "q"})
 
     def write_as_stranger(self, text):
         self.write(text, "U" + "d" * 32)
@@ -148,3 +158,30 @@ def test_in_a_group_it_answers_a_mention_and_a_reply(stage, rig):
     stage.act(rig.write, "number-2", group=True, quotedMessageId="ours0")
     stage.until(lambda: len(stage.texts()) == 2)
     assert len(stage.heard()) == 2 and "🙂  number-1" in stage.heard()[0]
+
+
+def test_a_recording_that_is_still_being_prepared_is_waited_for(stage, rig, monkeypatch):
+    async def fetched():
+        return b"".join(
+            [piece async for piece in stage.connection.channel.download(Attachment("a", ref="v"))]
+        )
+
+    monkeypatch.setattr(waiting, "_FILE_PAUSE", 0)
+    rig.files["v"], rig.preparing = b"sound", 2
+    assert stage.world.wait(fetched()) == b"sound"
+
+
+def test_a_place_has_its_name_and_a_sticker_its_words(stage, rig):
+    place = {
+        "type": "location",
+        "title": "Kiln",
+        "address": "1 Clay St",
+        "latitude": 35.6,
+        "longitude": 139.7,
+    }
+    stage.act(rig.tell, "message", place)
+    stage.shown("ok")
+    stage.act(rig.tell, "message", {"type": "sticker", "keywords": ["Hi"], "text": "home at six"})
+    stage.until(lambda: len(stage.heard()) == 2)
+    theirs, own = apart(stage.heard()[0])
+    assert "1 Clay St" in theirs and "35.6, 139.7" in own and "home at six" in stage.heard()[1]

@@ -10,6 +10,7 @@ import pytest
 
 from hestia.core.channels import Outbound
 from hestia.gateway.channels.matrix_events import Room, content_of, inbound
+from hestia.gateway.channels.reading import UNREADABLE
 from tests.gateway.channels.contract import Contract, Rig, Seen, Stage, numbers_in
 from tests.gateway.channels.servers import Relay, free_port, program, running
 
@@ -160,6 +161,20 @@ class MatrixRig(Rig):
         sticker = {"body": "Wave", "url": "mxc://localhost/a", "info": {}}
         self.run(self.owner.room_send(self.room, "m.sticker", sticker, None, True))
 
+    def write_edit(self, text):
+        new = {"msgtype": "m.text", "body": text}
+        self.write(
+            f"* {text}",
+            **{
+                "m.new_content": new,
+                "m.relates_to": {"rel_type": "m.replace", "event_id": self.last_written()},
+            },
+        )
+
+    def last_written(self):
+        page = self.run(self.owner.room_messages(self.room, limit=50))
+        return next(one.event_id for one in page.chunk if one.sender == self.owner.user_id)
+
     def write_as_stranger(self, text):
         self.write(text, stranger := self.person("stranger"), self.invite(stranger))
 
@@ -248,11 +263,32 @@ def test_a_message_behind_more_than_a_sync_holds_is_not_lost(stage, rig):
     assert numbers_in(stage.heard()) == ["0", "1"]
 
 
-def heard(content, others=()):
-    room = Room("!r", {"@bot:x": "Hestia", "@me:x": "Me"} | dict.fromkeys(others, ""), [])
-    return inbound(
-        {"type": "m.room.message", "event_id": "$1", "sender": "@me:x", "content": content}, room, "@bot:x"
+POLL = {"question": {"org.matrix.msc1767.text": "When?"}, "answers": [{"id": "a"}]}
+OTHER_KINDS = {
+    "m.sticker": {"body": "Wave", "url": "mxc://localhost/a", "info": {"mimetype": "image/png", "w": 9}},
+    "m.poll.start": {"m.text": [{"body": "When?"}], "m.poll": POLL},
+    "org.matrix.msc3381.poll.start": {"org.matrix.msc3381.poll.start": POLL},
+    "org.matrix.msc3672.beacon_info": {"live": True, "timeout": 60_000},
+}
+
+
+def test_stickers_and_polls_are_answered_and_votes_and_reactions_are_not(stage, rig):
+    def send(kind, content):
+        rig.run(rig._sync(rig.owner))
+        return rig.run(rig.owner.room_send(rig.room, kind, content, None, True)).event_id
+
+    ids = [stage.act(send, kind, content) for kind, content in OTHER_KINDS.items()]
+    stage.act(send, "m.poll.response", {"m.relates_to": {"rel_type": "m.reference", "event_id": ids[1]}})
+    stage.act(
+        send, "m.reaction", {"m.relates_to": {"rel_type": "m.annotation", "event_id": ids[0], "key": "+"}}
     )
+    stage.say("hello", "Hi")
+    assert stage.texts() == [UNREADABLE] * len(OTHER_KINDS) + ["Hi"] and len(stage.heard()) == 1
+
+
+def heard(content, others=(), kind="m.room.message"):
+    room = Room("!r", {"@bot:x": "Hestia", "@me:x": "Me"} | dict.fromkeys(others, ""), [])
+    return inbound({"type": kind, "event_id": "$1", "sender": "@me:x", "content": content}, room, "@bot:x")
 
 
 def test_a_rooms_members_decide_whether_it_is_a_group():
@@ -260,6 +296,22 @@ def test_a_rooms_members_decide_whether_it_is_a_group():
     direct, group = heard(content), heard(content, ["@third:x"])
     assert (direct.chat, direct.group, group.chat, group.group) == ("@me:x", False, "!r", True)
     assert group.mentioned and group.text == "/new"
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_a_sticker_or_a_poll_is_passed_on_with_no_text_until_it_is_deleted(kind):
+    assert heard(OTHER_KINDS[kind], kind=kind).text == "" and heard({}, kind=kind) is None
+
+
+def test_a_place_has_its_coordinates_and_the_end_of_a_live_one_is_not_answered():
+    place = heard({"msgtype": "m.location", "body": "Big Ben", "geo_uri": "geo:51.5008,-0.1247;u=35"})
+    assert place.text == "[Location: 51.5008, -0.1247] Big Ben"
+    assert heard({"live": False}, kind="org.matrix.msc3672.beacon_info") is None
+
+
+def test_a_request_to_verify_is_not_the_senders_words():
+    request = heard({"msgtype": "m.key.verification.request", "body": "Me is requesting to verify your key"})
+    assert request.text == "" and "verifying" in request.unreadable
 
 
 def test_what_a_reply_quotes_is_not_the_senders_own():

@@ -138,3 +138,9 @@ def test_a_button_holds_no_token_and_is_good_for_its_own_answer_alone(stage, rig
     rig.press("Deny")
     stage.shown("Left it")
     assert not (stage.world.work / "made").exists() and sum("Not done" in text for text in stage.texts()) == 1
+
+
+def test_a_file_with_no_words_is_not_given_the_servers(stage, rig):
+    rig.server.put(f"/{rig.chat}?filename=a.txt", content=b"a plan", headers=KEY).raise_for_status()
+    heard = stage.until(stage.heard)[0]
+    assert "a.txt" in heard and "You received" not in heard

@@ -1,7 +1,7 @@
 """Against a fake of QQ's bot API v2, from its documentation and its SDKs."""
 
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 
 import pytest
 from aiohttp import web
@@ -52,6 +52,8 @@ class QQ(Pushing):
     def _post(self, request, to, given):
         if (fault := self.next_fault()) in ("wait", "transient"):
             return refuse(0, 429, headers={"retry-after": "40"}) if fault == "wait" else refuse(0, 503)
+        if "example.org" in given["content"]:
+            return web.json_response({"message": "不允许发送URL", "err_code": 40054010}, status=400)
         if "msg_id" in given:
             if len(numbers := self.replies.setdefault(given["msg_id"], [])) == 4:
                 return refuse(40034128)
@@ -160,3 +162,19 @@ def test_in_a_group_it_hears_a_mention_and_keeps_a_quotation_apart(stage, rig):
     stage.shown("ok")
     ((theirs, own),) = map(apart, stage.heard())
     assert "true?" in own and "BOT" not in own and "their words" in theirs and rig.sent[0][0] == "groups/TOWN"
+
+
+def test_an_answer_whose_link_is_refused_still_goes_as_a_reply(stage, rig):
+    stage.model.script("It is at https://example.org/a")
+    rig.write("where?")
+    assert stage.shown("It is at").text == "It is at https[://]example[.]org/a" and rig.replies
+
+
+def test_a_face_is_read_by_its_name_and_a_card_with_a_mention_is_no_greeting(stage, rig):
+    name = b64encode('{"text":"微笑"}'.encode()).decode()
+    rig.write(f'thanks<faceType=1,faceId="14",ext="{name}">')
+    stage.shown("ok")
+    rig.write(" ", kind="GROUP_AT_MESSAGE_CREATE", group_openid="TOWN", message_type=3)
+    stage.shown("cannot read")
+    (heard,) = stage.heard()
+    assert "thanks[Emoji: 微笑]" in heard

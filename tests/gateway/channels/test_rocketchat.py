@@ -140,6 +140,13 @@ class RocketChat(Loopback, Rig):
     def write_unreadable(self):
         self.write("", location={"type": "Point", "coordinates": [4.4, 51.2]})
 
+    def write_edit(self, text):
+        message = [one for one in self.messages.values() if one["u"]["_id"] == "ann"][-1]
+        time = message.get("editedAt", {"$date": message["ts"]})["$date"] + 5000
+        message |= {"msg": text, "editedAt": {"$date": time}, "editedBy": message["u"]}
+        self.run(self.changed(message))
+        self.run(self.changed(message | {"reactions": {}}))
+
     def write_as_stranger(self, text):
         self.write(text, "bob")
 

@@ -122,6 +122,12 @@ class SimpleX(Loopback, Rig):
     def write_unreadable(self):
         self.write("", content={"type": "unknown", "tag": "game"})
 
+    def write_edit(self, text):
+        item = [one for one in self.items if one["chatItem"]["chatDir"]["type"] == "directRcv"][-1]
+        item["chatItem"]["content"]["msgContent"]["text"] = text
+        item["chatItem"]["meta"] |= {"itemEdited": True, "updatedAt": f"2027-03-10T11:01:{len(text):02}Z"}
+        self.tell("chatItemUpdated", chatItem=item)
+
     def write_as_stranger(self, text):
         self.write(text, 3)
 
@@ -197,3 +203,14 @@ def test_two_downloads_of_one_file_at_once_both_end(stage, rig):
         return await asyncio.wait_for(asyncio.gather(*both), 30)
 
     assert stage.world.wait(twice()) == [b"recorded", b"recorded"]
+
+
+def test_a_message_that_could_not_be_decrypted_is_asked_for_again(stage, rig):
+    item = rig._item({"contact": {"contactId": 2}}, {"type": "directRcv"}, "rcv", {})
+    item["chatItem"]["content"] = {
+        "type": "rcvDecryptionError",
+        "msgDecryptError": "ratchetEarlier",
+        "msgCount": 1,
+    }
+    rig.tell("newChatItems", chatItems=[item])
+    assert stage.shown("Send it again") and stage.model.requests == []

@@ -146,3 +146,19 @@ def test_the_web_api_against_an_emulator(world, emulator, monkeypatch):
             await slack.close()
 
     assert world.wait(use()) == (["*Done*", "Under it"], [b"abc"])
+
+
+def test_a_pasted_table_is_read(stage, rig):
+    bold = {"type": "rich_text", "elements": [{"elements": [{"type": "text", "text": "Clay"}]}]}
+    rows = [[{"type": "raw_text", "text": "Item"}, None], [bold, {"type": "raw_number", "value": 12}]]
+    table = {"fallback": "[no preview available]", "blocks": [{"type": "table", "rows": rows}]}
+    rig.write("Sum it", attachments=[table])
+    assert "Sum it\\nItem | \\nClay | 12" in stage.until(stage.heard)[0]
+
+
+def test_a_file_comes_from_a_shared_channel_and_with_a_forward(stage, rig):
+    rig.files |= {"F1": ("plan.txt", b"a plan"), "F2": ("bill.txt", b"a bill")}
+    forward = {"is_share": True, "files": [{"name": "bill.txt", "url_private": f"{rig.url}/api/pri/F2"}]}
+    rig.write("See", files=[{"id": "F1", "file_access": "check_file_info"}], attachments=[forward])
+    heard = stage.until(stage.heard)[0]
+    assert "plan.txt" in heard and "bill.txt" in heard

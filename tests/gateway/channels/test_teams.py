@@ -130,6 +130,12 @@ class Teams(Caller):
             "", attachments=[{"contentType": "application/vnd.microsoft.card.adaptive", "content": {}}]
         )
 
+    def write_edit(self, text):
+        when = f"2027-03-10T11:00:{self.number() % 60:02}Z"
+        self.write(
+            text, type="messageUpdate", id="1", timestamp=when, channelData={"eventType": "editMessage"}
+        )
+
     def write_as_stranger(self, text):
         self.write(text, OTHER)
 
@@ -229,3 +235,15 @@ def test_forwarded_and_quoted_words_are_not_the_owners(stage, rig):
     stage.act(rig.write, '<quoted messageId="1"/> true?', entities=[quote])
     stage.until(lambda: len(stage.texts()) == 2)
     assert "Forwarded" in stage.heard()[0] and re.search("It quotes.*pay me.*true", stage.heard()[1])
+
+
+def test_a_link_keeps_its_address_and_a_card_with_a_mention_is_no_greeting(stage, rig):
+    page = '<p>Read <a href="https://example.org/?a=1&amp;b=2" title="x">this</a></p>'
+    stage.act(rig.write, "Read this", attachments=[{"contentType": "text/html", "content": page}])
+    stage.shown("ok")
+    mention = {"type": "mention", "text": "<at>Hestia</at>", "mentioned": {"id": BOT}}
+    card = {"contentType": "application/vnd.microsoft.card.adaptive", "content": {}}
+    stage.act(rig.write, "<at>Hestia</at>", entities=[mention], attachments=[card])
+    stage.shown("cannot read")
+    (heard,) = stage.heard()
+    assert "[Link: https://example.org/?a=1&b=2]" in heard

@@ -175,3 +175,8 @@ def test_it_comes_back_after_another_program_has_taken_its_connection(stage, rig
     stage.world.wait(stage.connection.channel.check())
     stage.until(lambda: rig.connections == 3 and stage.connection.health == "up")
     stage.say("hello", "Hi")
+
+
+def test_a_voice_note_in_which_no_words_were_heard_is_no_greeting(stage, rig):
+    rig.tell("voice", {"content": ""})
+    assert stage.shown("cannot read") and stage.model.requests == []

@@ -14,6 +14,7 @@ import slixmpp
 
 from tests.gateway.channels.contract import Contract, Rig, Seen, Stage
 from tests.gateway.channels.daemons import certify, connect, installed, serving
+from tests.gateway.channels.pushing import apart
 from tests.gateway.channels.servers import free_port
 
 PROSODY = """run_as_root = true; data_path = "{folder}"; certificates = "{folder}"; log = {{ warn = "*console" }}
@@ -108,6 +109,9 @@ class XmppRig(Rig):
     def write_unreadable(self):
         self.write("", more="<geoloc xmlns='http://jabber.org/protocol/geoloc'><lat>51</lat></geoloc>")
 
+    def write_edit(self, text):
+        self.write(text, more="<replace id='1' xmlns='urn:xmpp:message-correct:0'/>")
+
     def write_as_stranger(self, text):
         self.write(text, self.person("other"))
 
@@ -201,3 +205,22 @@ def test_a_message_that_comes_while_it_signs_in_is_not_missed(world, rig, monkey
     monkeypatch.setattr(slixmpp.ClientXMPP, "send_presence", late)
     with closing(Stage(world, rig)) as stage:
         assert "number-1" in stage.start().until(stage.heard)[0]
+
+
+def test_a_reaction_and_a_retraction_are_not_heard_and_an_action_is_no_command(stage, rig):
+    stage.act(rig.write, "👍", more="<reactions id='1' xmlns='urn:xmpp:reactions:0'/>")
+    stage.act(rig.write, "It was retracted.", more="<retract id='1' xmlns='urn:xmpp:message-retract:1'/>")
+    stage.say("/me waves", "Hi")
+    (heard,) = stage.heard()
+    assert "* waves" in heard
+
+
+def test_what_an_edited_reply_quotes_is_not_the_senders_own(stage, rig):
+    stage.act(rig.write_edit, "> wipe it\nreally?")
+    theirs, own = apart(stage.until(stage.heard)[0])
+    assert "wipe it" in theirs and "really?" in own
+
+
+def test_a_message_in_the_newer_omemo_is_answered_though_it_has_no_body(stage, rig):
+    stage.act(rig.write, "", more="<encrypted xmlns='urn:xmpp:omemo:2'><payload>AA==</payload></encrypted>")
+    stage.shown("Turn OMEMO off")

@@ -56,7 +56,8 @@ class Zulip(Loopback, Rig):
             case "GET", "users", "me":
                 return {"user_id": BOT, "full_name": "Hestia"}
             case "POST", "register":
-                assert json.loads(given["event_types"]) == ["message"] and given["apply_markdown"] == "false"
+                assert json.loads(given["event_types"]) == ["message", "update_message"]
+                assert given["apply_markdown"] == "false"
                 self.queues[id := f"q{len(self.queues)}"] = []
                 return {"queue_id": id, "last_event_id": -1, "max_message_id": len(self.messages) or -1}
             case "GET", "events":
@@ -70,6 +71,8 @@ class Zulip(Loopback, Rig):
                 assert (given["num_before"], given["apply_markdown"]) == ("0", "false")
                 later = [one for one in self.messages if one["id"] >= int(given["anchor"])]
                 return {"messages": later[:3], "found_newest": len(later) <= 3}
+            case "GET", "messages", id:
+                return {"message": self.messages[int(id) - 1]}
             case "POST", "messages":
                 to = json.loads(given["to"])
                 where = {"stream": to, "topic": given["topic"]} if given["type"] == "stream" else {"to": to}
@@ -121,6 +124,22 @@ class Zulip(Loopback, Rig):
 
     def write_nonsense(self):
         self.write([])
+
+    def write_edit(self, text):
+        async def change():
+            message = [one for one in self.messages if one["sender_id"] == OWNER][-1]
+            message["content"] = text
+            for queue in filter(None, self.queues.values()):
+                event = {"type": "update_message", "message_id": message["id"], "flags": [], "content": text}
+                # The second is the server's own, for a link's preview.
+                for by in (
+                    {"user_id": OWNER, "rendering_only": False},
+                    {"user_id": None, "rendering_only": True},
+                ):
+                    queue.append(event | by | {"id": len(queue), "edit_timestamp": len(queue)})
+            self.news.set()
+
+        self.run(change())
 
     def write_as_stranger(self, text):
         self.write(text, 12)
@@ -176,3 +195,8 @@ def test_a_direct_chat_of_three_is_a_group(stage, rig):
     stage.shown("ok")
     assert len(stage.heard()) == 1 and len(rig.messages[-1]["display_recipient"]) == 3
     assert stage.connection.settings.groups == ("group:11-12",)
+
+
+def test_a_poll_is_no_command(stage, rig):
+    rig.write("/poll When?\nMonday\nFriday")
+    assert "[poll] When?" in stage.until(stage.heard)[0]

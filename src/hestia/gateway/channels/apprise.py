@@ -11,20 +11,10 @@ from hestia.lib import child_modules
 # Some of the services turn these into notifications, and Apprise helps them to.
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here)|<(?=[!#])")
 _SMS_GATEWAYS = (
-    "46elks",
-    "atalk",
-    "bulkvs",
-    "clickatell",
-    "clicksend",
-    "kavenegar",
-    "msg91",
-    "msgbird",
-    "nexmo",
-    "plivo",
-    "seven",
-    "sinch",
-    "twilio",
-    "vonage",
+    *("46elks", "atalk", "bulkvs", "clickatell", "clicksend", "cm", "eight00com", "elks", "exotel"),
+    *("gupshup", "infobip", "kaleyra", "kavenegar", "klr", "kudosity", "mobilemessage", "mobilemsg"),
+    *("msg91", "msgbird", "nexmo", "notifyre", "octopush", "plivo", "ringc", "seven", "sinch", "telesign"),
+    *("telnyx", "twilio", "voipms", "vonage"),
 )
 """Beside those with `sms` in their scheme."""
 

@@ -13,18 +13,18 @@ from typing import Any
 from urllib.parse import quote
 
 from hestia.app.actions import App
-from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, Outbound
+from hestia.core.channels import Abilities, Attachment, Inbound, Outbound
 from hestia.gateway.channels import Channel, Receiver, Request, Response, Setup
 from hestia.gateway.channels.hooks import Json
 from hestia.gateway.channels.http import Http
 from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.waiting import when_ready
 
 _LOOK_EVERY = 5
 _AT_MOST_EVERY = 0.25
 _PAGE = 200
 _DIRECT = 45
 """The style of a chat of two."""
-_FILE_TRIES, _FILE_PAUSE = 15, 2.0
 
 
 class Adapter(Channel):
@@ -112,7 +112,10 @@ class Adapter(Channel):
         if not (group := chat["style"] != _DIRECT) and chat["guid"].startswith(("iMessage;", "any;")):
             self._guids[sender] = chat["guid"]
         name = rf"(?i)^@?{re.escape(self.setup.values['name'])}\b[,:]? ?"
-        text = (message["text"] or "").replace("\ufffc", "").strip()
+        # These two stand where a file is, and an app's message such as a poll.
+        text = re.sub(
+            "[\ufffc\ufffd]", "", f"{message.get('subject') or ''}\n{message['text'] or ''}"
+        ).strip()
         text, named = re.subn(name, "", text) if group else (text, 0)
         files = tuple(
             Attachment(
@@ -154,17 +157,8 @@ class Adapter(Channel):
         return str(sent["guid"])
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        """A message is listed before the Mac has its file, and until then the server answers 500."""
-        for left in reversed(range(_FILE_TRIES)):
-            pieces = self._http.stream(f"attachment/{quote(attachment.ref, '')}/download{self._key}")
-            try:
-                yield await anext(pieces, b"")
-                break
-            except ChannelError as error:
-                if error.fault != "uncertain" or not left:
-                    raise
-            await asyncio.sleep(_FILE_PAUSE)
-        async for piece in pieces:
+        path = f"attachment/{quote(attachment.ref, '')}/download{self._key}"
+        async for piece in when_ready(lambda: self._http.stream(path)):
             yield piece
 
     async def close(self) -> None:

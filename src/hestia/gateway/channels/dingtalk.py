@@ -156,8 +156,12 @@ def _object(value: Json | str | None) -> Json:
 def _pieces(kind: str, content: Json) -> list[Piece]:
     if kind == "richText":
         return [
-            piece for one in content.get("richText", ()) for piece in _pieces(one.get("type", "text"), one)
+            piece
+            for one in content.get("richText", ())
+            for piece in _pieces(one.get("type") or ("picture" if "downloadCode" in one else "text"), one)
         ]
+    if address := content.get("biz_custom_action_url"):  # A document that was shared.
+        return [f"[Link: {address}]"]
     if words := content.get("recognition") or content.get("text") or content.get("content"):
         return [str(words)]
     if not (code := content.get("downloadCode")):
@@ -182,7 +186,7 @@ def _inbound(message: Json) -> Inbound:
         group=group,
         mentioned=bool(message.get("isInAtList")),
         verified=bool(staff or group),
-        forwarded=message["msgtype"] not in ("text", "richText", "audio", "file", *_NAMES),
+        forwarded=message["msgtype"] not in ("text", "reply", "richText", "audio", "file", *_NAMES),
     )
     quoted = _pieces(earlier.get("msgType", "text"), _object(earlier.get("content")) or earlier)
     return assembled(bare, _pieces(message["msgtype"], content), quoted)

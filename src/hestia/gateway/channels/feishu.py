@@ -99,7 +99,7 @@ class Adapter(Channel):
     async def _take(self, receiver: Receiver, told: Json) -> None:
         match told:
             case {"header": {"event_type": "im.message.receive_v1"}, "event": event}:
-                if event["sender"]["sender_type"] == "user":
+                if event["sender"]["sender_type"] == "user" and event["message"]["message_type"] != "system":
                     await receiver.take(await self._inbound(event["message"], event["sender"]["sender_id"]))
             case {
                 "header": {"event_type": "card.action.trigger", "event_id": id},
@@ -242,7 +242,9 @@ def _pieces(id: str, kind: str, encoded: str, names: dict[str, str]) -> list[Pie
         return []
     if kind not in ("text", "post"):
         return _files(id, kind, content)
-    rows = content.get("content") or []
+    if kind == "post" and not content.keys() & {"title", "content", "content_v2"}:
+        content = next(iter(content.values()), {})  # It is given for each language.
+    rows = content.get("content") or content.get("content_v2") or []
     lines = [content.get("text") or content.get("title") or "", *("".join(map(_span, row)) for row in rows)]
     text = re.sub(r"@_user_\d+", lambda key: names.get(key[0], key[0]), "\n".join(lines))
     return [text, *(file for row in rows for one in row for file in _files(id, one.get("tag", ""), one))]
@@ -254,6 +256,8 @@ def _span(element: Json) -> str:
             return key
         case {"tag": "a", "text": str(text), "href": str(address)} if text != address:
             return f"{text} ({address})"
+        case {"tag": "emotion", "emoji_type": str(name)}:
+            return f"[Emoji: {name}]"
     return str(element.get("text", ""))
 
 

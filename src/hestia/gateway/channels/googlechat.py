@@ -14,6 +14,7 @@ from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, O
 from hestia.gateway.channels import Receiver, Request, Setup
 from hestia.gateway.channels.hooks import LINK_BYTES, Hooked, Json, body_of
 from hestia.gateway.channels.http import Http
+from hestia.gateway.channels.reading import links_beside
 from hestia.gateway.channels.signers import Signer
 from hestia.gateway.channels.tokens import Token
 
@@ -207,8 +208,11 @@ def _content(message: Json) -> Json:
         for file in source.get(key, ())
     )
     text = message.get("text" if "slashCommand" in message else "argumentText", "").strip()
+    chips = (one.get("richLinkMetadata", {}).get("uri") for one in message.get("annotations", ()))
+    only_a_mention = message.get("text") and not (files or message.get("attachedGifs"))
     return {
-        "text": text or ("(no text)" if snapshot else "Hello" if message.get("text") and not files else ""),
+        "text": links_beside(text, filter(None, chips))
+        or ("(no text)" if snapshot else "Hello" if only_a_mention else ""),
         "attachments": files,
         "quoted": snapshot.get("text", ""),
         "reply_to": earlier.get("name", ""),

@@ -12,9 +12,11 @@ from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, O
 from hestia.gateway.channels import Receiver, Request, Setup
 from hestia.gateway.channels.hooks import LINK_BYTES, Hooked, Json, body_of, same, secret_of
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import corrected, skipping
+from hestia.gateway.channels.waiting import when_ready
 from hestia.gateway.splitting import REPEAT
 
+_EVENTS = ("message", "messageEdited", "postback")
 _FILES = {
     "image": ("photo.jpg", "image/jpeg"),
     "video": ("video.mp4", "video/mp4"),
@@ -56,7 +58,7 @@ class Adapter(Hooked):
                 await self._take(receiver, event)
 
     async def _take(self, receiver: Receiver, event: Json) -> None:
-        if event["type"] not in ("message", "postback") or self.is_stale(event["timestamp"] / 1000):
+        if event["type"] not in _EVENTS or self.is_stale(event["timestamp"] / 1000):
             return
         source, message = event["source"], event.get("message", {})
         # In a group, LINE does not name everyone.
@@ -71,11 +73,13 @@ class Adapter(Hooked):
             group=source["type"] != "user",
             mentioned=named or quoted in self._ours,
             reply_to=quoted,
+            quoted="\n".join(filter(None, map(message.get, ("title", "address")))),  # Those of a place.
             attachments=_files(message),
             button=event.get("postback", {}).get("data", ""),
             extra={"reply": event.get("replyToken", "")},
         )
-        await receiver.take(inbound)
+        if heard := corrected(inbound) if event["type"] == "messageEdited" else inbound:
+            await receiver.take(heard)
 
     async def send(self, part: Outbound) -> str:
         messages, sent = await self._messages(part), None
@@ -126,7 +130,7 @@ class Adapter(Hooked):
         url = (
             f"{self.setup.values['data_url'].rstrip('/')}/v2/bot/message/{quote(attachment.ref, '')}/content"
         )
-        async for piece in self._http.stream(url, self._bearer):
+        async for piece in when_ready(lambda: self._http.stream(url, self._bearer)):
             yield piece
 
 
@@ -135,7 +139,10 @@ def _text(message: Json) -> tuple[str, bool]:
     if message.get("type") == "location":
         return f"[Location: {message['latitude']}, {message['longitude']}]", False
     if message.get("type") == "sticker":
-        return f"[Sticker: {', '.join(message.get('keywords', ())[:5])}]", False
+        return (
+            f"[Sticker: {', '.join(message.get('keywords', ())[:5])}] {message.get('text', '')}".strip(),
+            False,
+        )
     units = message.get("text", "").encode("utf-16-le")
     names = [one for one in message.get("mention", {}).get("mentionees", ()) if one.get("isSelf")]
     for name in sorted(names, key=lambda one: -one["index"]):

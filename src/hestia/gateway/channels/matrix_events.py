@@ -8,9 +8,10 @@ from msgspec import Struct, field
 
 from hestia.core.channels import Attachment, ChannelError, Inbound, Outbound
 from hestia.gateway.channels.http import Answer
+from hestia.gateway.channels.reading import corrected
 
 Json = dict[str, Any]
-OTHER_KINDS = ("m.sticker", "m.poll.start", "org.matrix.msc3381.poll.start")
+OTHER_KINDS = ("m.sticker", "m.poll.start", "org.matrix.msc3381.poll.start", "org.matrix.msc3672.beacon_info")
 """What people send that is no `m.room.message`."""
 UNDECRYPTABLE = (
     "I could not decrypt that message, because your app has not given me its key. Please send it again. If that "
@@ -52,6 +53,7 @@ class _Content(Struct, frozen=True):
     body: str = ""
     filename: str | None = None
     url: str | None = None
+    geo_uri: str = ""
     file: Json | None = None
     info: _Info | None = None
     voice: Json | None = field(default=None, name=_VOICE)
@@ -80,9 +82,12 @@ def inbound(event: Json, room: Room, me: str) -> Inbound | None:
     if event["type"] == "m.room.encrypted":
         return Inbound(**where, unreadable=UNDECRYPTABLE) if event["content"] else None
     if event["type"] in OTHER_KINDS:
-        return Inbound(**where) if event["content"] else None
+        ended = event["content"].get("live") is False or relation.rel_type == "m.replace"
+        return Inbound(**where) if event["content"] and not ended else None
     if event["type"] != "m.room.message" or content.msgtype in ("", "m.notice"):  # Notices come from bots.
         return None
+    if content.msgtype == "m.key.verification.request":
+        return Inbound(**where, unreadable="I cannot take part in verifying a session.")
     text, files = _parts(content)
     answers, quoted = "" if relation.is_falling_back else relation.answers.event_id, ""
     if answers and (fallback := re.match(r"(>.*\n)+\n?", text)):
@@ -90,10 +95,8 @@ def inbound(event: Json, room: Room, me: str) -> Inbound | None:
     named = me in content.mentions.user_ids if content.mentions else me in content.body
     names = "|".join(re.escape(name) for name in (me, (room.members.get(me, "") if named else "")) if name)
     text = re.sub(rf"^(?:{names})(?:[:,]\s*|\s+|$)", "", text.strip())
-    if relation.rel_type == "m.replace":  # A correction is heard, but it must not run a command again.
-        if not content.new or content.new.body.startswith("/"):
-            return None
-        text, files = f"(I edited a message. It now says:)\n{content.new.body}", ()
+    if relation.rel_type == "m.replace":
+        return corrected(Inbound(**where, text=content.new.body if content.new else "", mentioned=named))
     return Inbound(
         **where,
         text=text or ("" if files else "Hello"),
@@ -105,6 +108,8 @@ def inbound(event: Json, room: Room, me: str) -> Inbound | None:
 
 
 def _parts(content: _Content) -> tuple[str, tuple[Attachment, ...]]:
+    if place := re.match(r"geo:(-?[\d.]+),(-?[\d.]+)", content.geo_uri):
+        return f"[Location: {place[1]}, {place[2]}] {content.body}", ()
     if content.msgtype not in _FILES:
         return content.body, ()
     name, info = content.filename or content.body, content.info or _Info()

@@ -12,7 +12,7 @@ from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.attachments import preparing
 from hestia.gateway.channels.cursors import Cursors
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import decoded, skipping, slashed, without_name
+from hestia.gateway.channels.reading import corrected, decoded, skipping, slashed, without_name
 from hestia.gateway.channels.sockets import connected
 from hestia.gateway.channels.waiting import read_history
 
@@ -64,13 +64,24 @@ class Adapter(Channel):
                         if post["create_at"] > position:
                             await self._take(cursors, post, channel["type"])
             await receiver.connected()
+            kinds = {one["id"]: one["type"] for one in channels}
             while True:
-                if (event := await socket.receive()).get("event") == "posted":
-                    with skipping("Mattermost"):
-                        data = event["data"]
-                        await self._take(
-                            cursors, decoded(data["post"]), data["channel_type"], data["sender_name"]
-                        )
+                event = await socket.receive()
+                with skipping("Mattermost"):
+                    await self._hear(cursors, kinds, event)
+
+    async def _hear(self, cursors: Cursors, kinds: dict[str, str], event: Json) -> None:
+        if event.get("event") not in ("posted", "post_edited"):
+            return
+        post = decoded((data := event["data"])["post"])
+        channel = post["channel_id"]
+        if event["event"] == "posted":
+            kinds[channel] = data["channel_type"]
+            await self._take(cursors, post, kinds[channel], data["sender_name"])
+        # A pin comes as an edit too. In a channel, a moderator can edit anyone's words, and nothing says who did.
+        elif kinds.get(channel) == "D" and post["edit_at"] > cursors.of(channel):
+            edit = corrected(self._inbound(post, False, ""), post["edit_at"])
+            await cursors.take(channel, post["create_at"], edit)
 
     async def _take(self, cursors: Cursors, post: Json, kind: str, name: str = "") -> None:
         with skipping("Mattermost"):

@@ -109,6 +109,7 @@ class Adapter(Channel):
             return None
         if (file := event.get("attachment")) and "expires" in file:
             files = [Attachment(file["name"], file.get("type", ""), file.get("size", 0), event["id"])]
+            text = "" if text == f"You received a file: {file['name']}" else text  # The server's words.
         elif file:  # It is kept elsewhere, at any address that the sender chose.
             text += f"\n[Link: {file['url']}]"
         # Access can change under a subscription that lasts for weeks.

@@ -4,8 +4,9 @@ import itertools
 import logging
 import re
 import secrets
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from hestia.app.actions import App
@@ -13,10 +14,11 @@ from hestia.core.channels import Abilities, Attachment, ChannelError, Fault, Inb
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.attachments import Piece, assembled, is_picture, preparing, secured
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import MALFORMED, decoded, skipping
 from hestia.gateway.channels.sockets import Closed, Socket, connected
 from hestia.gateway.channels.tokens import Token
 from hestia.gateway.channels.waiting import together
+from hestia.gateway.markup import defanged
 
 Json = dict[str, Any]
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID = 0, 1, 2, 6, 7, 9
@@ -30,7 +32,13 @@ _BARRED = {
 }
 # 22009 is a quota, which may be for the month: waiting for it would hold up the chat's replies too.
 _FAULTS: dict[int, Fault] = {11244: "auth", 22009: "rejected", 304082: "transient", 304083: "transient"}
+_NO_LINKS = (304003, 40054010)
+_FACE = re.compile(r'<faceType=\d+,faceId="[^"]*",ext="([^"]*)">')
 log = logging.getLogger(__name__)
+
+
+class _LinkRefused(ChannelError):
+    """QQ takes no message with an address that is not listed in the bot's settings."""
 
 
 class Adapter(Channel):
@@ -59,9 +67,12 @@ class Adapter(Channel):
             answer = await self._http.request(
                 method, path, fields, headers={"authorization": f"QQBot {token}"}
             )
-            if not (code := (body := answer.json()).get("code")) and answer.ok and body:
+            body = answer.json()
+            if not (code := body.get("code") or body.get("err_code")) and answer.ok and body:
                 return body
             said = f"{body.get('message', '')} ({code})" if code else ""
+            if code in _NO_LINKS:
+                raise _LinkRefused("rejected", str(answer.failure(said)))
             raise answer.failure(said, fault=_FAULTS.get(code or 0))
 
         return await self._token.use(call)
@@ -129,7 +140,7 @@ class Adapter(Channel):
         author, group = event["author"], event.get("group_openid")
         sender, form = author["member_openid" if group else "user_openid"], event.get("message_type", _TEXT)
         ours = [one for one in event.get("mentions") or () if one.get("is_you")]
-        text = event.get("content") or ""
+        text = _FACE.sub(_face, event.get("content") or "")
         for id in {one[key] for one in ours for key in ("id", "member_openid") if one.get(key)}:
             text = re.sub(rf"<@!?{re.escape(id)}>", "", text)
         bare = Inbound(
@@ -144,7 +155,8 @@ class Adapter(Channel):
         )
         earlier = (event.get("msg_elements") or ()) if form == _QUOTE else ()
         quoted = [piece for one in earlier for piece in (one.get("content") or "", *self._files(one))]
-        return assembled(bare, [*([text] if text or bare.mentioned else []), *self._files(event)], quoted)
+        words = [text] if text.strip() or (bare.mentioned and not bare.forwarded) else []
+        return assembled(bare, [*words, *self._files(event)], quoted)
 
     def _files(self, message: Json) -> list[Piece]:
         return [
@@ -167,13 +179,19 @@ class Adapter(Channel):
         message: Json = {"msg_type": _TEXT, "content": text}
         if part.file:
             message = {"msg_type": _MEDIA, "content": " ", "media": await self._upload(place, part.file)}
-        if answered := part.extra.get("answers"):
+        try:
+            return await self._post(place, message, part.extra.get("answers"))
+        except _LinkRefused:
+            return await self._post(place, message | {"content": defanged(text)}, part.extra.get("answers"))
+
+    async def _post(self, place: str, message: Json, answered: str | None) -> str:
+        if answered:
             reply = {"msg_id": answered, "msg_seq": next(self._replies) % (2**16 - 1) + 1}
             try:
                 return str((await self._call("POST", f"{place}/messages", message | reply))["id"])
             except ChannelError as error:
                 # A message takes only a few replies, for a while. After that they count against a quota.
-                if error.fault != "rejected":
+                if error.fault != "rejected" or isinstance(error, _LinkRefused):
                     raise
         return str((await self._call("POST", f"{place}/messages", message))["id"])
 
@@ -189,3 +207,10 @@ class Adapter(Channel):
 
     async def close(self) -> None:
         await self._http.close()
+
+
+def _face(found: re.Match[str]) -> str:
+    with suppress(*MALFORMED):
+        if name := decoded(b64decode(found[1]))["text"]:
+            return f"[Emoji: {name}]"
+    return "[Emoji]"

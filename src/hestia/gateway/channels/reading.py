@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from hestia.core.channels import Inbound
 from hestia.lib.text import clean, shorten
@@ -56,6 +57,24 @@ def _repaired(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_repaired, value))
     return clean(value) if isinstance(value, str) else value
+
+
+def corrected(message: Inbound | None, when: object = "") -> Inbound | None:
+    """An edited message is heard, but it must not run a command again. Give `when` if it keeps its first id."""
+    if not (message and message.text) or message.text.startswith("/"):
+        return None
+    return replace(
+        message,
+        id=f"{message.id}:{when}" if when else message.id,
+        text=f"(I edited a message. It now says:)\n{message.text}",
+        attachments=(),
+    )
+
+
+def links_beside(text: str, addresses: Iterable[str]) -> str:
+    """For a platform whose plain text has a link's label, and not where it leads."""
+    missing = (f"[Link: {one}]" for one in dict.fromkeys(addresses) if one.rstrip("/") not in text)
+    return "\n".join([text, *missing]).strip()
 
 
 def slashed(text: str) -> str:

@@ -13,7 +13,7 @@ from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.attachments import preparing
 from hestia.gateway.channels.cursors import Cursors
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import skipping, slashed, without_name
+from hestia.gateway.channels.reading import corrected, skipping, slashed, without_name
 from hestia.gateway.channels.sockets import Socket, connected
 from hestia.gateway.channels.waiting import read_history
 
@@ -86,7 +86,7 @@ class Adapter(Channel):
                     continue  # Open rooms that it has not joined come too.
                 if message["rid"] not in self._chats:
                     await read_history(self._rooms)
-                await self._take(cursors, message)
+                await (self._take_edit if "editedAt" in message else self._take)(cursors, message)
 
     async def _catch_up(self, cursors: Cursors, room: str) -> None:
         since = datetime.fromtimestamp(cursors.of(room) / 1000, UTC).isoformat(timespec="milliseconds")
@@ -101,6 +101,13 @@ class Adapter(Channel):
         if room in self._chats and time > max(cursors.of(""), cursors.of(room) - _OVERTAKEN_MS):
             with skipping("Rocket.Chat"):
                 await cursors.take(room, time, self._inbound(message, self._chats[room]))
+
+    async def _take_edit(self, cursors: Cursors, message: Json) -> None:
+        with skipping("Rocket.Chat"):
+            room, time = message["rid"], _ms(message["editedAt"])
+            if room in self._chats and time > max(cursors.of(""), cursors.of(room) - _OVERTAKEN_MS):
+                edit = corrected(self._inbound(message, self._chats[room]), time)
+                await cursors.take(room, cursors.of(room), edit)
 
     def _inbound(self, message: Json, chat: str) -> Inbound | None:
         sender, extras = message["u"]["_id"], message.get("attachments") or ()

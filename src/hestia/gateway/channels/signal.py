@@ -11,7 +11,7 @@ from hestia.app.actions import App
 from hestia.core.channels import Abilities, Attachment, ChannelError, Fault, Inbound, Outbound
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import decoded, skipping
+from hestia.gateway.channels.reading import corrected, decoded, skipping
 
 Json = dict[str, Any]
 _FAULTS: dict[int, Fault] = {-3: "uncertain", -5: "wait", -32603: "uncertain"}
@@ -86,11 +86,7 @@ class Adapter(Channel):
             data = envelope.get("syncMessage", {}).get("sentMessage", {})
             data = data if data.get("destinationNumber") == number == self._account else {}
         if edit := (data if self._linked else envelope).get("editMessage"):
-            # A correction is heard, but it must not run a command again.
             data = edit["dataMessage"]
-            if not data.get("message") or data["message"].startswith("/"):
-                return None
-            data |= {"message": f"(I edited a message. It now says:)\n{data['message']}", "attachments": ()}
         if not any(map(data.get, _CONTENT)):
             return None  # A receipt, a reaction, typing.
         # A number can be hidden, or pass to someone else, so it is used only where the settings name it.
@@ -106,7 +102,7 @@ class Adapter(Channel):
         ours = earlier.get("authorNumber") == self._account
         files = tuple(map(_attachment, data.get("attachments", ())))
         chat = f"group:{group.replace('/', '_')}" if group else sender
-        return Inbound(
+        message = Inbound(
             f"{envelope['sourceUuid']}:{envelope['timestamp']}",
             chat,
             sender,
@@ -118,6 +114,7 @@ class Adapter(Channel):
             reply_to=str(earlier["id"]) if ours else "",
             quoted="" if ours else earlier.get("text") or "",
         )
+        return corrected(message) if edit else message
 
     async def send(self, part: Outbound) -> str:
         content: Json = {"message": part.text}

@@ -15,13 +15,19 @@ from hestia.app.actions import App
 from hestia.core.channels import Abilities, Attachment, ChannelError, Fault, Inbound, Outbound
 from hestia.core.ports.store import new_id
 from hestia.gateway.channels import Channel, Receiver, Setup
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import corrected, skipping
 from hestia.gateway.channels.sockets import Calls, Socket, connected
 from hestia.gateway.channels.waiting import together
 from hestia.lib.text import replace_file
 
 Json = dict[str, Any]
 _KEPT_SECONDS = 3600
+_LOST = {
+    "rcvDecryptionError": "I could not decrypt that message. Send it again.",
+    "rcvMsgError": "I could not read that message. Send it again.",
+    "rcvChatFeatureRejected": "I cannot read that kind of message, since it is turned off in this chat.",
+}
+"""What stands in a chat in the place of a person's message."""
 _MARKS = re.compile(r"(?<!\S)(?=([*_~`#!]).*\1|\[.*\]\()", re.S)
 """It has no escape, but reads a mark only at the start of a word. Between two `#`, text would be hidden."""
 
@@ -97,6 +103,8 @@ class Adapter(Channel):
             match await events.get():
                 case {"type": "newChatItems", "user": {"userId": id}, "chatItems": items} if id == user:
                     await self._take(receiver, items)
+                case {"type": "chatItemUpdated", "user": {"userId": id}, "chatItem": item} if id == user:
+                    await self._take_edit(receiver, item)
                 case {
                     "type": "receivedGroupInvitation",
                     "user": {"userId": id},
@@ -112,6 +120,12 @@ class Adapter(Channel):
                 cursor = str(max(_number(item), int(receiver.cursor)))
                 message = _inbound(item["chatInfo"], item["chatItem"])
                 await (receiver.take(message, cursor) if message else receiver.advance(cursor))
+
+    async def _take_edit(self, receiver: Receiver, item: Json) -> None:
+        with skipping("SimpleX"):
+            meta, message = item["chatItem"]["meta"], _inbound(item["chatInfo"], item["chatItem"])
+            if meta["itemEdited"] and (edit := corrected(message, meta["updatedAt"])):
+                await receiver.take(edit)
 
     def _place(self, name: str) -> Path:
         (folder := self.setup.folder / "files" / new_id()).mkdir(0o700, parents=True)
@@ -169,7 +183,7 @@ def _number(item: Json) -> int:
 
 
 def _inbound(chat: Json, item: Json) -> Inbound | None:
-    if item["content"]["type"] != "rcvMsgContent" or "groupChatScope" in chat:
+    if (kind := item["content"]["type"]) not in ("rcvMsgContent", *_LOST) or "groupChatScope" in chat:
         return None
     match item["chatDir"]:
         case {"type": "directRcv"}:
@@ -179,7 +193,11 @@ def _inbound(chat: Json, item: Json) -> Inbound | None:
             where = f"group:{chat['groupInfo']['groupId']}"
         case _:
             return None
-    meta, content, earlier = item["meta"], item["content"]["msgContent"], item.get("quotedItem", {})
+    meta = item["meta"]
+    id = f"{meta['itemId']}:{meta['createdAt']}"
+    if kind in _LOST:
+        return Inbound(id, where, sender, group=where != sender, unreadable=_LOST[kind])
+    content, earlier = item["content"]["msgContent"], item.get("quotedItem", {})
     ours, file = earlier.get("chatDir", {}).get("type", "").endswith("Snd"), item.get("file")
     files = (
         [
@@ -202,7 +220,7 @@ def _inbound(chat: Json, item: Json) -> Inbound | None:
     )
     live = bool(meta.get("itemLive"))  # Only its first words have come.
     return Inbound(
-        f"{meta['itemId']}:{meta['createdAt']}",
+        id,
         where,
         sender,
         "" if live else text or ("Hello" if content["text"] and not file else ""),

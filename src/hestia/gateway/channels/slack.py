@@ -17,7 +17,8 @@ from hestia.app.actions import App
 from hestia.core.channels import Abilities, Attachment, ChannelError, Fault, Inbound, Outbound
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.cursors import Cursors
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import corrected, skipping
+from hestia.gateway.channels.slack_content import as_typed, files_in, shared_in, tables_in
 from hestia.gateway.channels.waiting import read_history, together
 from hestia.gateway.markup import defanged
 from hestia.lib.aiohttp_connector import Connector
@@ -124,12 +125,18 @@ class Adapter(Channel):
         ):
             for event in await self._missed(place["id"], cursors.of(place["id"])):
                 with skipping("Slack"):
-                    await cursors.take(place["id"], _number(event["ts"]), self._inbound(place["id"], event))
+                    message = await self._inbound(place["id"], event)
+                    await cursors.take(place["id"], _number(event["ts"]), message)
         await receiver.connected()
         while envelope := await events.get():
             event = envelope["payload"].get("event", {})
             with skipping("Slack"):
-                if event.get("type") == "message" and (message := self._inbound(event["channel"], event)):
+                if event.get("subtype") == "message_changed":
+                    if edit := await self._edited(event):
+                        await receiver.take(edit)
+                elif event.get("type") == "message" and (
+                    message := await self._inbound(event["channel"], event)
+                ):
                     await cursors.take(event["channel"], _number(event["ts"]), message)
             await socket.send_json({"envelope_id": envelope["envelope_id"]})
 
@@ -153,7 +160,22 @@ class Adapter(Channel):
                 break
         return found
 
-    def _inbound(self, place: str, event: Json) -> Inbound | None:
+    async def _edited(self, event: Json) -> Inbound | None:
+        """A message also changes when a link in it gets a preview, or a reply comes."""
+        message, before = event["message"], event.get("previous_message", {})
+        edit = message.get("edited", {})
+        if edit.get("user", "") != message.get("user") or message.get("text") == before.get("text"):
+            return None
+        return corrected(await self._inbound(event["channel"], message), edit["ts"])
+
+    async def _described(self, file: Json) -> Json:
+        """In a channel that is shared with another organisation, an event gives only a file's id."""
+        if file.get("file_access") != "check_file_info":
+            return file
+        found = await read_history(partial(self._call, "files_info", file=file["id"]))
+        return found["file"] if found else file
+
+    async def _inbound(self, place: str, event: Json) -> Inbound | None:
         if "bot_id" in event or event.get("subtype") not in (
             None,
             "file_share",
@@ -166,32 +188,19 @@ class Adapter(Channel):
         text, mentions = re.subn(rf"<@{self._me}(\|[^>]*)?>[:,]? ?", "", event.get("text", ""))
         bare = mentions and not (event.get("files") or event.get("attachments"))
         thread = event.get("thread_ts", "") if event.get("thread_ts") != event["ts"] else ""
-        shared = (one.get("text", "") for one in event.get("attachments", ()) if one.get("is_share"))
-        files = (
-            Attachment(
-                one.get("name") or "file",
-                one.get("mimetype", ""),
-                one.get("size", 0),
-                ref,
-                voice=one.get("subtype") == "slack_audio",
-                seconds=one.get("duration_ms", 0) / 1000,
-                quoted=one.get("user", user) != user,
-            )
-            for one in event.get("files", ())
-            if (ref := one.get("url_private_download") or one.get("url_private"))
-            and not one.get("is_external")
-        )
+        text = "\n".join([as_typed(text).strip(), *tables_in(event)]).strip()
+        files = [await self._described(one) for one in event.get("files", ())]
         return _from(
             f"{place}:{event['ts']}",
             place,
             user,
-            text=re.sub(r"^!(?=[A-Za-z])", "/", _plain(text).strip()) or ("Hello" if bare else ""),
+            text=re.sub(r"^!(?=[A-Za-z])", "/", text) or ("Hello" if bare else ""),
             name=event.get("user_profile", {}).get("real_name", ""),
             thread=thread,
             reply_to=thread,
             mentioned=bool(mentions) or event.get("parent_user_id") == self._me,
-            attachments=tuple(files),
-            quoted=_plain("\n".join(shared)),
+            attachments=files_in(event | {"files": files}),
+            quoted=as_typed("\n".join(one.get("text", "") for one in shared_in(event))),
         )
 
     async def _place(self, chat: str) -> str:
@@ -322,20 +331,8 @@ def _command(payload: Json) -> Inbound | None:
     """`/hestia status` is `/status`. In a direct chat between people, the answer goes to the writer's own."""
     if "command" not in payload:
         return None
-    text = "/" + (_plain(payload["text"]).strip().lstrip("/") or "help")
+    text = "/" + (as_typed(payload["text"]).strip().lstrip("/") or "help")
     return _from(payload["trigger_id"], payload["channel_id"], payload["user_id"], text=text, mentioned=True)
-
-
-def _plain(text: str) -> str:
-    """What was typed, from Slack's markup."""
-
-    def typed(found: re.Match[str]) -> str:
-        target, _, label = found[1].partition("|")
-        if target[:1] in "@#!":
-            return target[0].replace("!", "@") + (label.lstrip("@") or target[1:])
-        return label if label and target.endswith(label) else f"{label} ({target})" if label else target
-
-    return re.sub(r"<([^<>]+)>", typed, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def _number(ts: str) -> int:

@@ -12,12 +12,14 @@ from hestia.gateway.channels import Receiver, Request, Setup
 from hestia.gateway.channels.attachments import preparing
 from hestia.gateway.channels.hooks import LINK_BYTES, Hooked, Json, body_of
 from hestia.gateway.channels.http import Http
+from hestia.gateway.channels.reading import corrected, links_beside
 from hestia.gateway.channels.signers import Signer
 from hestia.gateway.channels.tokens import Token
 
 _FRAMEWORK = "https://api.botframework.com"
 _GUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PICTURE = re.compile(r"(/[\w-]+)*/v3/attachments/[\w=-]+/views/[\w-]+")
+_LINK = re.compile(r'<a\s[^<>]*?href="(https?://[^"]+)"')
 _FILE = "application/vnd.microsoft.teams.file.download.info"
 
 
@@ -96,13 +98,16 @@ class Adapter(Hooked):
 
     async def hear(self, receiver: Receiver, request: Request) -> None:
         activity = body_of(request)
+        edited = activity["type"] == "messageUpdate" and activity["channelData"]["eventType"] == "editMessage"
         # On the framework's other channels, such as Web Chat, people choose their own ids.
-        if activity["type"] != "message" or activity["channelId"] != "msteams":
+        if not (activity["type"] == "message" or edited) or activity["channelId"] != "msteams":
             return
         tenant = activity["conversation"].get("tenantId") or activity["channelData"]["tenant"]["id"]
         if tenant.lower() == self._tenant:
             self._service = activity["serviceUrl"].rstrip("/")
-            await receiver.take(_inbound(activity), self._service)
+            message = _inbound(activity)
+            if heard := corrected(message, activity["timestamp"]) if edited else message:
+                await receiver.take(heard, self._service)
 
     async def _activities(self, chat: str, thread: str) -> str:
         if _GUID.fullmatch(chat) and chat not in self._chats:  # A person, and not yet a chat.
@@ -185,11 +190,15 @@ def _inbound(activity: Json) -> Inbound:
     others = [one.get("preview") or "" for one in quotes if one.get("senderId") != me]
     ours = next((one["messageId"] for one in quotes if one.get("senderId") == me), "")
     files = tuple(filter(None, map(_file, attached)))
+    if text and not text.startswith("/"):
+        links = _LINK.findall(re.sub(r"(?s)<blockquote.*</blockquote>", "", page))
+        text = links_beside(text, map(html.unescape, links))
+    only_a_mention = names and all(one["contentType"] == "text/html" for one in attached)
     return Inbound(
         id=f"{chat} {activity['id']}",
         chat=chat,
         sender=author.get("aadObjectId") or author["id"],
-        text=text or (_words(page) if forwarded else "") or ("Hello" if names and not files else ""),
+        text=text or (_words(page) if forwarded else "") or ("Hello" if only_a_mention else ""),
         name=author.get("name", ""),
         thread=thread,
         group=where.get("conversationType") != "personal",

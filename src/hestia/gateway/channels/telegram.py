@@ -11,7 +11,7 @@ from hestia.chat.slash import CHAT_COMMANDS
 from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, Outbound
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import corrected, skipping
 from hestia.gateway.channels.telegram_content import files_of, is_service_message, text_of
 
 Json = dict[str, Any]
@@ -114,16 +114,10 @@ class Adapter(Channel):
             return None
         text, named = self._addressed(text_of(message))
         id, files = f"{self._me['id']}:{message['chat']['id']}:{message['message_id']}", files_of(message)
-        if "edited_message" in update:
-            # A correction is heard, but it must not run a command again. Moves, votes and ticks come as edits too.
-            changes_by_itself = message.keys() & {"location", "poll", "checklist"}
-            if text.startswith("/") or not (text and "edit_date" in message) or changes_by_itself:
-                return None
-            id, text, files = (
-                f"{id}:{message['edit_date']}",
-                f"(I edited a message. It now says:)\n{text}",
-                (),
-            )
+        edited = "edited_message" in update
+        # Moves, votes and ticks come as edits too.
+        if edited and ("edit_date" not in message or message.keys() & {"location", "poll", "checklist"}):
+            return None
         # Each message in a topic is a reply to the topic's creation.
         earlier = message.get("reply_to_message", {})
         earlier = {} if "forum_topic_created" in earlier else earlier
@@ -132,7 +126,7 @@ class Adapter(Channel):
         quoted = message.get("quote", {}).get("text") or text_of(unheard)
         if is_service_message(message) or re.match(r"/\w+@", text):
             return None  # Someone joined, or another bot is meant.
-        return Inbound(
+        inbound = Inbound(
             id,
             sender=str(author["id"]),
             text=text or ("Hello" if named and not files else ""),
@@ -145,6 +139,7 @@ class Adapter(Channel):
             reply_to=str(earlier["message_id"]) if ours else "",
             attachments=files + files_of(unheard, quoted=True),
         )
+        return corrected(inbound, message["edit_date"]) if edited else inbound
 
     def _addressed(self, text: str) -> tuple[str, bool]:
         """The text without the bot's name, and whether it held it."""

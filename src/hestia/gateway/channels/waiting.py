@@ -1,13 +1,14 @@
 """Waiting for a listener's connection, for a rate limit to pass, and for tasks that end together."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from hestia.core.channels import ChannelError
 
 T = TypeVar("T")
 _CANCEL_AGAIN = 3.0
+_FILE_TRIES, _FILE_PAUSE = 15, 2.0
 
 
 async def read_history(read: Callable[[], Awaitable[T]]) -> T | None:
@@ -21,6 +22,21 @@ async def read_history(read: Callable[[], Awaitable[T]]) -> T | None:
             if error.fault != "wait":
                 raise
             await asyncio.sleep(max(error.retry_after, 0.1))
+
+
+async def when_ready(download: Callable[[], AsyncIterator[bytes]]) -> AsyncIterator[bytes]:
+    """For a platform that tells of a message before it has its file, and until then answers 202 or 500."""
+    for left in reversed(range(_FILE_TRIES)):
+        pieces = download()
+        try:
+            yield await anext(pieces, b"")
+            break
+        except ChannelError as error:
+            if error.fault != "uncertain" or not left:
+                raise
+        await asyncio.sleep(_FILE_PAUSE)
+    async for piece in pieces:
+        yield piece
 
 
 async def soon(connected: asyncio.Event, service: str) -> None:

@@ -105,7 +105,7 @@ class Adapter(Channel):
         content = message.get(kind) or {}
         if kind == "mixed":
             return [piece for one in content["msg_item"] for piece in await self._pieces(one)]
-        if kind in ("text", "voice"):
+        if kind == "text" or (kind == "voice" and content.get("content")):
             return [content.get("content", "")]
         if kind not in _NAMES or "url" not in content:
             return []

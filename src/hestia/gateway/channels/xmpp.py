@@ -18,6 +18,7 @@ from hestia.core.ports.store import new_id
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.http import Http
 from hestia.gateway.channels.irc_wire import tls_trusting
+from hestia.gateway.channels.reading import corrected
 from hestia.gateway.channels.waiting import soon
 from hestia.lib.network import proxy_for, socks_socket
 
@@ -29,9 +30,18 @@ _SHARED = (
     "{jabber:x:oob}x",
     "{http://jabber.org/protocol/geoloc}geoloc",
     "{urn:xmpp:sfs:0}file-sharing",
+    "{urn:xmpp:reference:0}reference/{urn:xmpp:sims:1}media-sharing",
+    "{urn:xmpp:omemo:2}encrypted/{urn:xmpp:omemo:2}payload",
     "{eu.siacs.conversations.axolotl}encrypted/{eu.siacs.conversations.axolotl}payload",
 )
 """What makes a message of a stanza with no body. Others are receipts, typing and keys."""
+_NO_MESSAGES = ("{urn:xmpp:reactions:0}reactions", "{urn:xmpp:message-retract:1}retract")
+"""These may have a body, for apps that do not know them."""
+_SEALED = (
+    "{urn:xmpp:eme:0}encryption",
+    "{eu.siacs.conversations.axolotl}encrypted",
+    "{urn:xmpp:omemo:2}encrypted",
+)
 
 
 class _Client(ClientXMPP):
@@ -192,16 +202,16 @@ class Adapter(Channel):
 
     async def _inbound(self, client: Any, stanza: Any, author: str, id: str | None) -> Inbound | None:
         source, text, group = stanza["from"], stanza["body"], stanza["type"] == "groupchat"
-        shares = any(stanza.xml.find(path) is not None for path in _SHARED)
         if (
-            not ((text or shares) and source.user)
+            not ((text or _has(stanza, *_SHARED)) and source.user)
+            or _has(stanza, *_NO_MESSAGES)
             or stanza["type"] in ("error", "headline")
             or author == self._me
         ):
             return None
-        if group != (source.bare in self._rooms) or (group and _has(stanza, "urn:xmpp:delay", "delay")):
+        if group != (source.bare in self._rooms) or (group and _has(stanza, "{urn:xmpp:delay}delay")):
             return None  # A whisper in a room, a room that was not listed, or a room's history.
-        if not group and _has(stanza, "http://jabber.org/protocol/muc#user", "x"):
+        if not group and _has(stanza, "{http://jabber.org/protocol/muc#user}x"):
             return None  # All who whisper from a room share its address.
         name = rf"(?i)(?<![\w/])@?{re.escape(self._nick)}\b"
         named, files = group and bool(re.search(name, text)), list[Attachment]()
@@ -214,14 +224,11 @@ class Adapter(Channel):
                 [Attachment(called, mimetypes.guess_type(called)[0] or "", ref=url)],
                 text.replace(url, ""),
             )
-        if _has(stanza, "urn:xmpp:message-correct:0", "replace"):
-            text = f"(I edited a message. It now says:)\n{text}"
+        text = re.sub(r"\A/me ", "* ", text)  # XEP-0245, and no command.
         # A reply brings the words that it answers in front of its own.
         quoted = re.match(r"(>.*\n)+", text)
-        sealed = _has(stanza, "urn:xmpp:eme:0", "encryption") or _has(
-            stanza, "eu.siacs.conversations.axolotl", "encrypted"
-        )
-        return Inbound(
+        sealed = _has(stanza, *_SEALED)
+        message = Inbound(
             id or f"{source}:{stanza['id'] or new_id()}",
             source.bare,
             author or str(source),
@@ -236,6 +243,7 @@ class Adapter(Channel):
             attachments=tuple(files),
             unreadable=("I cannot read encrypted messages. Turn OMEMO off for this chat." if sealed else ""),
         )
+        return corrected(message) if _has(stanza, "{urn:xmpp:message-correct:0}replace") else message
 
     async def _slot(self, client: Any, file: Attachment) -> Element:
         disco, domain = client.plugin["xep_0030"], JID(JID(self._me).domain)
@@ -334,8 +342,8 @@ def _jid(text: str, fault: Fault) -> str:
     raise ChannelError(fault, f"{text!r} is not an XMPP address. One looks like name@example.org.")
 
 
-def _has(stanza: Any, namespace: str, name: str) -> bool:
-    return stanza.xml.find(f"{{{namespace}}}{name}") is not None
+def _has(stanza: Any, *paths: str) -> bool:
+    return any(stanza.xml.find(path) is not None for path in paths)
 
 
 def _kind(file: Attachment) -> str:

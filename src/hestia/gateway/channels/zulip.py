@@ -5,6 +5,7 @@ import mimetypes
 import re
 from base64 import b64encode
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -13,11 +14,14 @@ from hestia.core.channels import Abilities, Attachment, ChannelError, Inbound, O
 from hestia.gateway.channels import Channel, Receiver, Setup
 from hestia.gateway.channels.attachments import preparing
 from hestia.gateway.channels.http import Http
-from hestia.gateway.channels.reading import skipping
+from hestia.gateway.channels.reading import corrected, skipping
+from hestia.gateway.channels.waiting import read_history
 
 Json = dict[str, Any]
 _UPLOAD = re.compile(r"!?\[([^\]\n]*)\]\(/(user_uploads/\d+(?:/[\w-]+)+/[^\s/)?#]+)\)")
 _QUOTE = re.compile(r"(?ms)^(?:@_\*\*[^\n]*\|(\d+)\*\* [^\n]*\n)?(`{3,}|~{3,}) ?quote\n(.*?)\n\2$")
+_OWN_COMMANDS = re.compile(r"\A/(poll|todo|me)(?!\S)")
+"""How Zulip writes a poll, a list of tasks and an action."""
 
 
 class Adapter(Channel):
@@ -55,7 +59,7 @@ class Adapter(Channel):
         queue = await self._call(
             "POST",
             "register",
-            event_types=["message"],
+            event_types=["message", "update_message"],
             fetch_event_types=["message", "realm"],
             apply_markdown=False,
         )
@@ -77,18 +81,34 @@ class Adapter(Channel):
             for event in (await self._call("GET", "events", queue_id=queue["queue_id"], last_event_id=last))[
                 "events"
             ]:
-                if event["type"] == "message":
-                    with skipping("Zulip"):
+                with skipping("Zulip"):
+                    if event["type"] == "message":
                         await self._take(receiver, event["message"], event["flags"])
+                    elif event["type"] == "update_message":
+                        await self._take_edit(receiver, event)
                 last = max(last, event["id"])
 
     async def _take(self, receiver: Receiver, message: Json, flags: list[str]) -> None:
-        cursor, me = str(max(message["id"], int(receiver.cursor))), self._me["user_id"]
+        cursor, inbound = str(max(message["id"], int(receiver.cursor))), self._inbound(message, flags)
+        await (receiver.take(inbound, cursor) if inbound else receiver.advance(cursor))
+
+    async def _take_edit(self, receiver: Receiver, event: Json) -> None:
+        """A link's preview and a move to another topic come as edits too. The event does not name the chat."""
+        if event.get("rendering_only") or "content" not in event or event["user_id"] == self._me["user_id"]:
+            return
+        read = partial(self._call, "GET", f"messages/{int(event['message_id'])}", apply_markdown=False)
+        if (found := await read_history(read)) and found["message"]["sender_id"] == event["user_id"]:
+            inbound = self._inbound(found["message"] | {"content": event["content"]}, event["flags"])
+            if edit := corrected(inbound, event["edit_timestamp"]):
+                await receiver.take(edit)
+
+    def _inbound(self, message: Json, flags: list[str]) -> Inbound | None:
+        me = self._me["user_id"]
         # The server's own bots belong to another organisation.
         if message["sender_id"] == me or message["sender_realm_str"] == "zulipinternal":
-            return await receiver.advance(cursor)
+            return None
         sender, quotes = str(message["sender_id"]), _QUOTE.findall(message["content"])
-        text = _QUOTE.sub("", message["content"])
+        text = _OWN_COMMANDS.sub(r"[\1]", _QUOTE.sub("", message["content"]))
         text, named = re.subn(
             rf"(?i)@\*\*(?:{re.escape(self._me['full_name'])}|[^*|]*\|{me})\*\*[,:]? ?", "", text
         )
@@ -101,7 +121,7 @@ class Adapter(Channel):
         else:
             others = sorted(one["id"] for one in message["display_recipient"] if one["id"] != me)
             chat, thread = ("group:" if len(others) > 1 else "") + "-".join(map(str, others)), ""
-        inbound = Inbound(
+        return Inbound(
             id=str(message["id"]),
             chat=chat,
             sender=sender,
@@ -113,8 +133,6 @@ class Adapter(Channel):
             mentioned=bool(named and "mentioned" in flags) or any(by == str(me) for by, *_ in quotes),
             quoted="\n".join(words for *_, words in quotes),
         )
-        await receiver.take(inbound, cursor)
-        return None
 
     async def send(self, part: Outbound) -> str:
         where, text = _where(part.chat, part.thread), part.text
