@@ -308,3 +308,84 @@ def test_further_platforms_get_their_fields_and_hestias_names(world, root):
         "nextcloud": ("https://cloud.test", None, "talk-1", None, {}, ()),
         "signal": (None, "+15550102", None, None, {}, ("ab",)),
     }
+
+
+def home_with(root, **settings):
+    put(root, "openclaw.json", json.dumps(settings))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("settings", "off"),
+    [
+        ({"tools": {"profile": "full"}}, None),
+        ({"tools": {"deny": ["BASH", "web_*"]}}, "terminal code web_search web_extract"),
+        (
+            {"tools": {"web": {"search": {"enabled": False}}}, "browser": {"enabled": False}},
+            "web_search browser",
+        ),
+        ({"tools": {"profile": "coding", "alsoAllow": ["browser"]}}, "send_message text_to_speech"),
+        (
+            {"tools": {"allow": ["group:openclaw", "read"], "deny": ["tts"]}},
+            "terminal code write_file patch text_to_speech",
+        ),
+    ],
+)
+def test_tools_that_were_off_stay_off(world, root, settings, off):
+    world.do("import.openclaw", path=str(home_with(root, **settings)), yes=True)
+    assert world.app.config.settings.tools.disabled == tuple((off or "").split())
+    assert ("stay off" in left_out(root)) == bool(off)
+
+
+def test_each_agent_keeps_its_own_tools(world, root):
+    agents = [{"id": "main", "tools": {"deny": ["exec"]}}, {"id": "coder"}]
+    world.do("import.openclaw", path=str(home_with(root, agents={"list": agents})), yes=True)
+    assert world.app.config.settings.tools.disabled == ("terminal", "code")
+    assert world.app.profiles.app("coder").config.settings.tools.disabled == ()
+
+
+def test_a_scheduler_a_plugin_and_a_heartbeat_that_were_off_stay_off(root):
+    home_with(
+        root,
+        cron={"enabled": False},
+        agents={"list": [{"id": "main"}, {"id": "research"}]},
+        channels={"telegram": {"botToken": "plum-bot-2222"}},
+        plugins={"entries": {"telegram": {"enabled": False}}},
+    )
+    put(root, "cron/jobs.json", json.dumps([job("plain", {"kind": "cron", "expr": "0 9 * * *"})]))
+    for workspace in ("workspace", "workspace-research", "workspace-retired"):
+        put(root, f"{workspace}/HEARTBEAT.md", "- Look at the mail\n")
+    paused = {one.id: one.paused for one in read(root, records.Job)}
+    assert list(paused.values()) == [True, False, True] and "heartbeat-research" in paused
+    assert read(root, records.Channel)[0].settings["enabled"] is False
+    assert "workspace-retired: no agent" in left_out(root)
+
+
+@pytest.mark.parametrize(
+    ("every", "hours", "when", "zone"),
+    [
+        ("30m", {"start": "08:00", "end": "11:00"}, "*/30 8,9,10 * * *", "Asia/Tokyo"),
+        (
+            "2h",
+            {"start": "21:30", "end": "03:00", "timezone": "Europe/Rome"},
+            "0 0,2,22 * * *",
+            "Europe/Rome",
+        ),
+        ("12h", {"start": "00:00", "end": "24:00", "timezone": "local"}, "0 0,12 * * *", "Asia/Tokyo"),
+        ("55m", {"start": "08:00", "end": "11:00"}, timedelta(minutes=55), ""),
+    ],
+)
+def test_a_heartbeat_keeps_to_its_active_hours(root, every, hours, when, zone):
+    home_with(root, agents={"defaults": {"heartbeat": {"every": every, "activeHours": hours}}})
+    put(root, "workspace/HEARTBEAT.md", "- Look at the mail\n")
+    (heartbeat,) = read(root, records.Job)
+    assert (heartbeat.when, heartbeat.zone) == (when, zone)
+    assert heartbeat.paused == ("active hours" in left_out(root)) == (not zone)
+
+
+def test_the_report_names_each_profile_whose_model_will_not_answer(world, root):
+    agents = [{"id": "main"}, {"id": "coder", "model": "openai-codex/x"}, {"id": "poet", "model": "google/y"}]
+    agents.append({"id": "scribe", "model": "google/z"})
+    report = world.do("import.openclaw", path=str(home_with(root, agents={"list": agents})), yes=True)
+    coder, poet = (line for line in report.next if "will not answer" in line)
+    assert "coder" in coder and "ChatGPT" in coder and "poet, scribe" in poet and "GEMINI_API_KEY" in poet

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from hestia.app.actions import Context, Handler, about, action
 from hestia.app.reach import require_whole_home
+from hestia.config.config import Config
 from hestia.core.grants import CONTROL
 from hestia.importers import source
 from hestia.importers.place import Report
@@ -88,7 +89,7 @@ async def bring(context: Context, name: str, given: str, dry_run: bool, yes: boo
     finally:
         lock.release()
         context.app.daemon.wake()
-    report.next += _about_the_model(context)
+    report.next += _about_the_models(context, report)
     if report.added.keys() & {"jobs", "cards", "channels"}:
         report.next.append(
             f"Jobs are paused, cards are held and channels are off, so that nothing runs twice. "
@@ -97,9 +98,22 @@ async def bring(context: Context, name: str, given: str, dry_run: bool, yes: boo
     return report
 
 
-def _about_the_model(context: Context) -> list[str]:
+def _about_the_models(context: Context, report: Report) -> list[str]:
+    """Each profile that came along may have a model of its own."""
+    profiles, usual = context.app.profiles, _about_the_model(context.app.config)
+    others: dict[str, list[str]] = {}
+    for name in profiles.names() if "profiles" in report.added | report.updated | report.known else ():
+        config = profiles.app(name).config
+        for trouble in _about_the_model(config):
+            if trouble not in usual:
+                others.setdefault(trouble.replace(str(config.home.env), "its .env"), []).append(name)
+    return usual + [
+        f"For {', '.join(names)} (use `hestia -p NAME`): {text}" for text, names in others.items()
+    ]
+
+
+def _about_the_model(config: Config) -> list[str]:
     """As far as the settings tell. No request is made, since nobody has yet agreed to pay for one."""
-    config = context.app.config
     try:
         if not (wanted := resolve(None, config.settings)):
             return ["No model is set. Choose one with `hestia setup`."]

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hestia.importers import tokens
-from hestia.importers.openclaw import channels, jobs, models, sessions, settings, workspace
+from hestia.importers.openclaw import channels, jobs, models, sessions, settings, tools, workspace
 from hestia.importers.openclaw.home import Agent, Claw, find_home
 from hestia.importers.records import LeftOut, Options, Profile, Record
 from hestia.importers.source import guarded
@@ -30,6 +30,7 @@ def read(path: Path, options: Options) -> Iterator[Record]:
         yield from guarded("secrets", settings.secrets(claw))
         yield from guarded("settings", settings.general(claw))
         yield from guarded("models", models.read(claw))
+        yield from guarded("the tools that were off", tools.read(claw))
         yield from guarded("MCP servers", settings.servers(claw))
         yield from guarded("channels", channels.read(claw))
         yield from tokens.in_files([claw.root / "credentials" / "oauth.json"])
@@ -57,5 +58,9 @@ def _rest(claw: Claw) -> Iterator[Record]:
     if claw.state:
         what = "approvals, paired devices, background tasks and plugins' data in state/openclaw.sqlite"
         yield LeftOut(what, "they belong to OpenClaw's own gateway")
-    if rest := [name for name in names if name not in _OTHERS]:
-        yield LeftOut(", ".join(rest), "Hestia has no use for OpenClaw's logs, caches and other files")
+    if unused := [name for name in names if name.startswith("workspace-")]:
+        yield LeftOut(
+            ", ".join(unused), "no agent in the settings has that workspace; add one, and import again"
+        )
+    if rest := [name for name in names if name not in (*_OTHERS, *unused)]:
+        yield LeftOut(", ".join(rest), f"logs, caches and any files of your own stay in {claw.root}")

@@ -154,7 +154,10 @@ def _channel(claw: Claw, kind: str, account: str, settings: Row) -> Iterator[Rec
     own["routes"] = dict(_routes(claw, kind, account))
     if settings.get("dmPolicy") in ("allowlist", "disabled") and kind != "irc":
         own["pairing"] = False
-    if False in (settings.get("enabled"), section(claw.settings, "channels", kind).get("enabled")):
+    plugin = section(claw.settings, "plugins", "entries", kind)
+    if any(
+        one.get("enabled") is False for one in (settings, section(claw.settings, "channels", kind), plugin)
+    ):
         own["enabled"] = False
     yield from accounts.channel(name, ours, fields, own)
     if guests and not chosen and kind != "irc":

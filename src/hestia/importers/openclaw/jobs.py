@@ -65,7 +65,7 @@ def _job(claw: Claw, job: Row, checklist: str) -> Iterator[Record]:
         # Without a zone of its own, an expression is in the machine's time and not in the user's.
         zone=schedule.get("tz") or (claw.options.zone if isinstance(when, str) else ""),
         anchor=_anchor(schedule, created) if isinstance(when, timedelta) else None,
-        paused=job.get("enabled") is False,
+        paused=False in (job.get("enabled"), section(claw.settings, "cron").get("enabled")),
         deliver=deliver or "inbox",
         model=model,
         profile=profile,
@@ -136,16 +136,50 @@ def _heartbeat(claw: Claw, agent: Agent) -> Iterator[Record]:
     steps = re.findall(r"([\d.]+) ?([smhd]?)", str(settings.get("every", "30m")).lower())
     seconds = sum(float(number) * _UNITS[unit or "m"] for number, unit in steps)
     every = timedelta(seconds=seconds or 1800)
+    hours = section(settings, "activeHours")
+    expression = _within(every, hours) if hours else None
+    if hours and not expression:
+        why = "they do not fit a cron expression, so it stays paused; set its times with `hestia cron edit`"
+        yield LeftOut("the active hours of the job Heartbeat", why, profile=agent.profile)
     yield Job(
         f"heartbeat-{agent.id}",
         "Heartbeat",
         checklist.strip(),
-        every,
+        expression or every,
         modified(file),
-        paused=not seconds,
-        deliver="origin",
+        zone=_zone_of(claw, hours) if expression else "",
+        paused=not (seconds and _has_heartbeat(claw, agent)) or bool(hours and not expression),
+        deliver="inbox" if settings.get("target") == "none" else "origin",
         profile=agent.profile,
     )
+
+
+def _has_heartbeat(claw: Claw, agent: Agent) -> bool:
+    """Those with a heartbeat of their own, or else all if the defaults have one, or else the default agent."""
+    if any(one.settings.get("heartbeat") for one in claw.agents):
+        return bool(agent.settings.get("heartbeat"))
+    return agent.profile == "default" or bool(section(claw.settings, "agents", "defaults", "heartbeat"))
+
+
+def _within(every: timedelta, hours: Row) -> str | None:
+    """A cron expression for that interval in the whole hours from `start` until `end`, which may be tomorrow's."""
+    (first, past), (end, _) = (
+        map(int, str(hours.get(key) or usual).split(":"))
+        for key, usual in (("start", "0:0"), ("end", "24:0"))
+    )
+    first += bool(past)
+    active = [(first + step) % 24 for step in range((end - first) % 24 or end - first)]
+    minutes = round(every.total_seconds() / 60)
+    if not (active and minutes) or (60 % minutes and minutes % 60):
+        return None
+    chosen = ",".join(map(str, sorted(active[:: max(minutes // 60, 1)])))
+    return f"{f'*/{minutes}' if minutes < 60 else 0} {chosen} * * *"
+
+
+def _zone_of(claw: Claw, hours: Row) -> str:
+    users = claw.filled(section(claw.settings, "agents", "defaults").get("userTimezone"))
+    zone = hours.get("timezone") or "user"
+    return str({"user": users or claw.options.zone, "local": claw.options.zone}.get(zone, zone))
 
 
 def _has_tasks(checklist: str) -> bool:

@@ -19,6 +19,7 @@ _RENAMED = {
     "moonshotai": "moonshot",
     "amazon-bedrock": "bedrock",
     "google-vertex": "vertex",
+    "openai-codex": "chatgpt",
 }
 _FORMATS = {"openai-completions": "chat", "openai-responses": "responses", "anthropic-messages": "messages"}
 
@@ -113,7 +114,8 @@ def _logins(claw: Claw, logins: object, profile: str) -> Iterator[Record]:
         provider = login.get("provider") or id.partition(":")[0]
         name, key = variable(_name(provider), "API_KEY"), login.get("keyRef") or login.get("key")
         if login.get("type") != "api_key" or not key:
-            yield LeftOut(f"the sign-in {id}", "it was granted to OpenClaw; use an API key", profile=profile)
+            remedy = "sign in again with `hestia setup`" if _name(provider) == "chatgpt" else "use an API key"
+            yield LeftOut(f"the sign-in {id}", f"it was granted to OpenClaw; {remedy}", profile=profile)
         elif name in taken:
             yield LeftOut(f"the login {id}", "Hestia keeps one key for a provider", profile=profile)
         else:

@@ -9,13 +9,15 @@ from hestia.importers.records import LeftOut, Record, Secret, Server, Setting
 from hestia.importers.source import FAULTS, Row, guarded, json_file, reason, text
 from hestia.lib.errors import Refused
 
+_OF_TOOLS = "allow alsoAllow deny profile"
 _CARRIED = {
-    "": "$schema meta wizard agents auth bindings channels env mcp models secrets skills",
+    "": "$schema meta wizard agents auth bindings channels env mcp models secrets skills tools",
     "agents": "defaults entries list",
     "agents.defaults": "model models thinkingDefault userTimezone workspace",
     "skills": "entries load",
+    "tools": _OF_TOOLS,
 }
-_OF_AGENT = "id default name description model workspace agentDir"
+_OF_AGENT = "id default name description model workspace agentDir tools"
 _AS_THEY_ARE = ("args", "env", "url", "headers", "enabled")
 _TIMEOUTS = {"requestTimeoutMs": "timeout", "connectionTimeoutMs": "connect_timeout"}
 
@@ -28,6 +30,7 @@ def general(claw: Claw) -> Iterator[Record]:
         yield from unmatched(path, section(claw.settings, *keys), carried)
     for agent in claw.agents:
         yield from unmatched(f"agents.{agent.id}", agent.settings, _OF_AGENT)
+        yield from unmatched(f"agents.{agent.id}.tools", section(agent.settings, "tools"), _OF_TOOLS)
 
 
 def unmatched(path: str, values: Row, carried: str) -> Iterator[LeftOut]:
