@@ -20,6 +20,7 @@ from hestia.interfaces.http.api import api
 from hestia.lib import logs
 from hestia.lib.errors import Refused
 from hestia.lib.home import Home
+from hestia.service import watchdog
 from hestia.service.control import LocalDaemon
 from hestia.service.supervisors import disable, installed, service_of
 from tests.gateway.channels.fake_telegram import OWNER, TOKEN, FakeTelegram
@@ -293,11 +294,41 @@ def test_systemd_accepts_the_unit_for_an_odd_path(tmp_path):
 def test_the_launch_agent_and_the_task_keep_an_odd_path_whole(tmp_path):
     agent = plistlib.loads(service_of(tmp_path / ODD, "darwin").content)
     assert agent["ProgramArguments"][-1] == str(tmp_path / ODD)
-    assert agent["KeepAlive"] == {"SuccessfulExit": False}
+    assert agent["KeepAlive"] == {"SuccessfulExit": False} and agent["ProcessType"] == "Interactive"
     task = ElementTree.fromstring(service_of(tmp_path / ODD, "win32").content)
-    assert task.find(".//{*}Arguments").text.endswith(subprocess.list2cmdline([str(tmp_path / ODD)]))
+    assert task.find(".//{*}Arguments").text.endswith(
+        subprocess.list2cmdline([str(tmp_path / ODD), "--watch"])
+    )
     with pytest.raises(Refused):
         service_of(Path("/a\nExecStartPre=/bin/false"))
+
+
+@linux
+def test_the_windows_tasks_command_starts_it_again_after_a_crash_and_not_after_a_stop(owner):
+    def pid():
+        return (info := LocalDaemon(Home(owner.home)).info()) and info.pid
+
+    task = ElementTree.fromstring(service_of(owner.home, "win32").content)
+    watcher = subprocess.Popen(shlex.split(task.find(".//{*}Arguments").text)[1:], env=owner.env)
+    try:
+        first = until(pid, 120)
+        crash(owner)
+        until(lambda: pid() not in (None, first), 120)
+        owner.run("gateway", "stop")
+        assert watcher.wait(60) == 0 and not running(owner)
+    finally:
+        watcher.kill()
+        watcher.wait()
+
+
+@pytest.mark.parametrize(("stopped", "runs", "code"), [(True, 1, 0), (False, 20, 3)])
+def test_the_watchdog_heeds_a_stop_between_crashes_and_gives_up_at_last(
+    tmp_path, monkeypatch, stopped, runs, code
+):
+    monkeypatch.setattr(watchdog, "PAUSE_SECONDS", 0)
+    crashing = [sys.executable, "-S", "-c", "import sys; open(sys.argv[1], 'a').write('x'); sys.exit(3)"]
+    assert watchdog.watch([*crashing, str(tmp_path / "runs")], lambda: stopped) == code
+    assert (tmp_path / "runs").read_text() == "x" * runs
 
 
 def test_a_log_rotates_under_a_writer_that_keeps_it_open(tmp_path, monkeypatch):

@@ -23,6 +23,7 @@ class FakeSpeech(Loopback):
     def __init__(self):
         super().__init__()
         self.words, self.heard, self.said, self.seconds = "call the dentist", [], [], 0.3
+        self.closed_models = ()
 
     def settings(self, stt="groq", tts="openai", key=KEY):
         both = {"base_url": self.url, "api_key": key}
@@ -37,6 +38,9 @@ class FakeSpeech(Loopback):
         if request.path in ("/audio/transcriptions", "/stt"):
             form = await request.post()
             assert set(form) - {"language"} == ({"file"} if request.path == "/stt" else {"file", "model"})
+            if form.get("model") in self.closed_models:
+                form["file"].file.close()
+                return web.json_response({"error": {"message": "Unsupported model"}}, status=400)
             assert request.path != "/stt" or list(form)[-1] == "file"
             with form["file"].file as file:
                 assert file.read(4) == b"RIFF" and form["file"].filename.endswith(".wav")

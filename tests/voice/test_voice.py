@@ -78,6 +78,12 @@ def test_the_portals_sign_in_hears_and_speaks(world, service):
     assert world.wait(speech.speak(context, "Hello.")).data.startswith(b"OggS")
     assert world.wait(speech.hear(context, note())) == "call the dentist"
     assert (service.said, service.heard) == (["Hello."], ["/audio/transcriptions"])
+    for closed in ("gpt-transcribe", "gpt-4o-mini-transcribe"):
+        service.closed_models = (closed,)
+        assert world.wait(speech.hear(context, note())) == "call the dentist"
+    choose(world, {"stt": {"model": "gpt-4o-mini-transcribe"}})
+    with pytest.raises(Refused, match="Unsupported model"):
+        world.wait(speech.hear(context, note()))
 
 
 def test_bad_recordings_reach_no_engine(world, service):

@@ -1,7 +1,7 @@
 """The user service that keeps the daemon running: systemd's, launchd's or the Windows Task Scheduler's.
 
 Each restarts the daemon after a crash, and leaves it alone after a clean stop. So nothing ever unloads a service
-to stop it, and a daemon cannot switch off what would bring it back.
+to stop it, and a daemon cannot switch off what would bring it back. The Windows task does that by `watchdog`.
 
 A Linux with no systemd user session has its desktop's autostart folder, or cron. Those only start it.
 """
@@ -175,6 +175,7 @@ def _launchd(name: str, command: list[str]) -> Service:
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "ThrottleInterval": 10,
+        "ProcessType": "Interactive",  # Or launchd throttles its CPU and disk, and so each answer.
     }
     load, target = ("launchctl", "bootstrap", domain, str(file)), f"{domain}/{label}"
     start, unload = ("launchctl", "kickstart", target), ("launchctl", "bootout", target)
@@ -186,7 +187,7 @@ def _launchd(name: str, command: list[str]) -> Service:
 def _task(name: str, command: list[str]) -> Service:
     user = escape("\\".join(filter(None, (os.environ.get("USERDOMAIN"), getpass.getuser()))))
     # A console with no window, which the daemon's own children then share.
-    arguments = escape(subprocess.list2cmdline(["--headless", *command]))
+    arguments = escape(subprocess.list2cmdline(["--headless", *command, "--watch"]))
     task = f"""<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <Triggers><LogonTrigger><UserId>{user}</UserId></LogonTrigger></Triggers>

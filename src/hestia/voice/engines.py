@@ -36,6 +36,8 @@ class Engine(Struct, frozen=True):
     language: str = ""
     portal: bool = False
     """It takes the sign-in to Nous Portal in place of a key."""
+    older: str = ""
+    """The model to ask for if the service refuses its default, as one that passes on only some models may."""
 
     @property
     def local(self) -> bool:
@@ -90,7 +92,15 @@ ENGINES: dict[Way, dict[str, Engine]] = {
             key="XAI_API_KEY",
             usd=0.006,
         ),
-        "nous": Engine("Nous", "form", "gpt-4o-mini-transcribe", "", _NOUS, usd=0.01, portal=True),
+        "nous": Engine(
+            label="Nous",
+            format="form",
+            model="gpt-transcribe",
+            url=_NOUS,
+            usd=0.01,
+            portal=True,
+            older="gpt-4o-mini-transcribe",  # OpenAI closes it on 2027-02-26.
+        ),
     },
     "tts": {
         "piper": Engine("Piper", "piper", voice="en_US-ljspeech-medium", extra="piper"),
@@ -155,6 +165,7 @@ def chosen(config: Config, way: Way) -> Engine:
     return replace(
         row,
         model=settings.model or row.model,
+        older="" if settings.model else row.older,
         voice=settings.voice or row.voice,
         key=key.strip(),
         url=(settings.base_url or row.url).rstrip("/"),

@@ -6,6 +6,8 @@ from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from hestia.lib.errors import HestiaError, Refused
 from hestia.lib.http_client import Client
 from hestia.lib.http_response import HttpFailure, Unreachable, Unsendable, WholeResponse, fetch
@@ -15,6 +17,10 @@ from hestia.voice.engines import REALTIME, Engine
 
 _SECONDS = 120
 _client = cache(Client)
+
+
+class _BadRequest(Refused):
+    """The service does not take what was asked for, such as the model."""
 
 
 async def _post(engine: Engine, path: str, **request: Any) -> WholeResponse:
@@ -37,10 +43,12 @@ async def _post(engine: Engine, path: str, **request: Any) -> WholeResponse:
             raise Refused(f"{engine.label} does not accept the sign-in. Speech needs a paid subscription.")
         raise engine.wrong_key()
     if not answer.ok:
-        kind = HestiaError if answer.status >= 500 else Refused
+        kind = _BadRequest if answer.status in (400, 404, 422) else Refused
         said = answer.body.decode(errors="replace")
         said = said.replace(engine.key, "[key]") if engine.key else said
-        raise kind(f"{engine.label} answered {answer.status}: {shorten(said, 300)}")
+        raise (HestiaError if answer.status >= 500 else kind)(
+            f"{engine.label} answered {answer.status}: {shorten(said, 300)}"
+        )
     return answer
 
 
@@ -49,6 +57,15 @@ def unexpected(engine: Engine) -> HestiaError:
 
 
 async def transcript(engine: Engine, wav: bytes) -> str:
+    try:
+        return await _transcript(engine, wav)
+    except _BadRequest:
+        if not engine.older:
+            raise
+    return await _transcript(replace(engine, model=engine.older), wav)
+
+
+async def _transcript(engine: Engine, wav: bytes) -> str:
     hint = "languages[]" if engine.model.startswith("gpt-transcribe") else "language"
     fields = {name: value for name, value in (("model", engine.model), (hint, engine.language)) if value}
     # xAI wants the file last, which is where it goes.

@@ -24,6 +24,7 @@ from hestia.lib.errors import DataMissing, HestiaError, WrongFormat
 from hestia.lib.installation import own_command
 from hestia.lib.logs import appending, rotate
 from hestia.lib.masks import MaskingFormatter
+from hestia.service import watchdog
 from hestia.service.actions import confirm_restart
 from hestia.service.control import LOG, AlreadyRunning, LocalDaemon
 
@@ -46,11 +47,15 @@ def serve(shell: Shell) -> click.Command:
         "--home", type=click.Path(file_okay=False), help="The home folder, in place of HESTIA_HOME."
     )
     @click.option("--log", is_flag=True, help="Write to logs/daemon.log, and not to the terminal.")
-    def command(host: str | None, home: str | None, log: bool) -> None:
+    @click.option("--watch", is_flag=True, hidden=True, help="Run it as a child, and again after a crash.")
+    def command(host: str | None, home: str | None, log: bool, watch: bool) -> None:
         """Run the daemon in the foreground: schedules, goals and the HTTP API."""
         if home:
             os.environ["HESTIA_HOME"] = home
         shell.profile = "default"  # It serves them all, whichever one started it.
+        if watch:
+            words = [*own_command(), *(word for word in sys.argv[1:] if word != "--watch")]
+            sys.exit(watchdog.watch(words, LocalDaemon(shell.home).stopped_by_owner))
         prepare_home(shell.home.root)
         if log:
             with appending(shell.home.logs / LOG) as file:
