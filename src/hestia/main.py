@@ -40,7 +40,8 @@ VERBS = {
     "claw": "hestia.importers.actions",
     "config": "hestia.settings.actions",
     "contacts": "hestia.day.contacts.actions",
-    "cron": "hestia.schedules.actions hestia.schedules.snooze hestia.day.triggers.actions",
+    "cron": "hestia.schedules.actions hestia.schedules.by_day hestia.schedules.snooze"
+    " hestia.day.triggers.actions",
     "curator": "hestia.learning.curator.actions",
     "egress": "hestia.admin.egress",
     "doctor": "hestia.doctor.actions",

@@ -67,7 +67,9 @@ def test_a_guessed_price_is_told_once_and_correcting_it_lifts_the_cap(world, mod
     calls = len(model.requests)
     assert world.do("usage").today.usd == pytest.approx(calls * 0.55) and calls in (8, 9)
 
+    assert [(one.model, one.guess) for one in world.do("usage").unpriced] == [("qwen:qwen9.9-max", (10, 50))]
     world.do("models.price", model="qwen9.9-max", input=1, output=2)
+    assert world.do("usage").unpriced == []
     world.chat().tell("hi")
     assert world.do("usage").today.usd == pytest.approx((calls + 1) * 0.052)
 

@@ -171,6 +171,25 @@ def test_the_plan_that_was_sent_keeps_its_numbers_through_looks_ticks_and_drops(
     ]
 
 
+def test_a_rejected_priority_leaves_the_others_proposed_under_their_numbers(planned):
+    first, second = numbers(planned.do("today").proposed)
+    planned.api("priority.reject", text=planned.do("priority.list")[0].text)
+    today = planned.do("today")
+    assert numbers(today.proposed) == numbers(planned.do("priority.list")) == [second] and not today.planned
+    assert first[1] in [todo.text for todo in today.todos]
+    assert numbers(planned.do("priority.confirm")) == [second]
+
+
+def test_a_rejected_leftover_is_not_proposed_again_that_day_and_is_not_lost(world):
+    world.put("vault/daily/2027-03-09.md", "## Priorities\n- [ ] Sweep\n")
+    world.do("today")
+    world.api("priority.reject", text="Sweep")
+    assert (today := world.do("today")).proposed == today.priorities == []
+    assert [one.text for one in world.do("priority.add", text="Swim")] == ["Swim"]
+    world.clock.advance(days=1)
+    assert {one.text for one in world.do("today").proposed} == {"Sweep", "Swim"}
+
+
 def test_a_brief_keeps_the_plan_that_was_shown_before_it(planned, model):
     planned.do("today")
     model.aside = brief(2)

@@ -192,6 +192,8 @@ def test_an_error_is_explained_to_the_owner_and_not_to_a_guest(board, platform, 
     board.write("hi", chat="2", sender="2")
     board.write("hi")
     assert platform.texts("2") == ["Sorry, I cannot do that now."] and "key" in platform.texts("1")[0]
+    pages = [board.world.api("talk.show", session=chat.id) for chat in board.world.api("talk.list")]
+    assert [page.messages[-1].status for page in pages] == ["model", "model"]
 
 
 def test_an_event_becomes_one_card_without_memory_whose_result_goes_where_it_was_told(board, platform, model):

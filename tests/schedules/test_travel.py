@@ -71,3 +71,30 @@ def test_a_snooze_is_to_the_minute_and_a_spent_reminder_is_listed_last(world):
     assert world.do("cron.snooze", when="20 minutes").next.second == 0
     coming, finished = show_jobs(world.do("cron.list")).split("\n\nFinished\n")
     assert "12:22" in coming and "Oven" in finished and "never" not in finished
+
+
+def test_a_week_has_every_run_on_the_owners_clock_and_frequent_ones_together(world):
+    remind(world, "Pills", "every day at 9am and 9pm", tz="Asia/Tokyo")
+    remind(world, "Stir", "*/10 * * * 5")
+    remind(world, "Paused", "every day at 8am")
+    world.do("cron.pause", id="Paused")
+    world.run_until("2027-03-10T14:00+01:00")
+    runs = world.api("cron.days", first="2027-03-10", days=3)
+    assert [f"{one.name} {one.time:%d %H:%M} {one.count}" for one in runs] == [
+        "Pills 10 13:00 1",
+        "Pills 11 01:00 1",
+        "Pills 11 13:00 1",
+        "Stir 12 00:00 144",
+        "Pills 12 01:00 1",
+        "Pills 12 13:00 1",
+    ]
+
+
+def test_an_old_reminder_in_the_inbox_is_snoozed_and_then_done(world):
+    remind(world, "Oven", "in 1 minute")
+    world.run_until("2027-03-10T12:02+01:00")
+    world.clock.advance(days=9)
+    (letter,) = world.api("inbox.page").items
+    world.api("cron.snooze", id=letter.reminder)
+    assert world.api("cron.done", id=letter.reminder) == "Done."
+    assert not any(job.next for job in world.do("cron.list"))

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from hestia.admin.tokens import sign_in, sign_in_code
 from hestia.agent.invoke import invoke
+from hestia.core.stream import discard
 from hestia.interfaces.http.api import api
 from hestia.lib import logs
 from hestia.lib.errors import Refused
@@ -256,6 +257,15 @@ def test_the_ritual_repeats_that_nothing_can_start_it(world, managed_world):
     world.wait(invoke(replace(world.context(), at_terminal=True), "ritual", {}))
     assert ["Failed to connect to bus. To start it" in notice for notice in world.notices] == [True, True]
     assert world.do("inbox") == []
+
+
+@linux
+def test_the_inbox_is_spared_what_the_service_manager_said(world, managed_world):
+    for name in ("no-bus", "unreadable"):
+        (world.user / name).touch()
+    world.wait(invoke(replace(world.context(), at_screen=True, emit=discard), "ritual", {}))
+    (told,) = [item.text for item in world.do("inbox")]
+    assert "after a reboot nothing fires" in told and "systemctl" not in told
 
 
 @linux

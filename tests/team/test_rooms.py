@@ -79,11 +79,31 @@ def test_a_pasted_answer_reaches_the_asker_with_its_mark(studio, model):
 def test_a_request_for_approval_is_answered_in_the_room(studio, model, sandboxed):
     model.script(call("terminal", command="true", network=True), "I left it.")
     assert "/approve" in say(studio, "@writer fetch it", pasted=True)[-1][1]
-    with pytest.raises(Refused, match="waits for /approve"):
-        say(studio, "yes")
+    for text, pasted in (("yes", True), ("why not", False), ("@writer yes please", False)):
+        with pytest.raises(Refused, match="waits for a yes or a no"):
+            say(studio, text, pasted=pasted)
     with pytest.raises(Refused, match="Name one request"):
         studio.wait(rooms.say_in(replace(studio.context(), call="1/a"), "studio", "/approve"))
     assert say(studio, "/deny") == [("writer", "I left it.")]
+
+
+@pytest.mark.parametrize(("text", "ran"), [("Yes.", True), ("@writer, ja", True), ("no", False)])
+def test_a_plain_answer_decides_all_that_a_member_waits_for(studio, model, text, ran):
+    files = [studio.user / f"{name}.txt" for name in "ab"]
+    model.script([call("write_file", path=str(file), content="clay") for file in files], "So be it.")
+    say(studio, "@writer write both")
+    assert "#studio" in studio.api("talk.asking")
+    assert say(studio, text) == [("writer", "So be it.")]
+    assert [file.exists() for file in files] == [ran, ran] and studio.api("talk.asking") == []
+
+
+def test_a_yes_after_another_member_has_spoken_needs_a_name(studio, model):
+    model.script(call("write_file", path=str(studio.user / "a.txt"), content="clay"), "Shall I?", "Written.")
+    say(studio, "@writer write it")
+    say(studio, "@researcher look it up")
+    with pytest.raises(Refused, match="@writer yes"):
+        say(studio, "yes")
+    assert say(studio, "@writer yes") == [("writer", "Written.")]
 
 
 def test_a_room_keeps_its_members_and_conversations_through_changes(studio, model):

@@ -101,7 +101,8 @@ function Shell({ name, path }: { name?: string; path: string[] }) {
       <main ref={main} tabIndex={-1}>
         {!online && (
           <p className="banner warn" role="alert">
-            The connection is lost. Trying again…
+            The connection is lost, so what you see may be old. Trying again… Check your network, or start
+            Hestia on its machine: <code>hestia gateway start</code>
           </p>
         )}
         {sample && (

@@ -11,7 +11,9 @@ export type Args<N extends Name> = operations[N]["requestBody"]["content"]["appl
 export type Result<N extends Name> = operations[N]["responses"][200]["content"]["application/json"];
 export type Row<N extends Name> = Result<N> extends (infer T)[] ? T : never;
 
-export class Unreachable extends Error {}
+export class Unreachable extends Error {
+  message = "Hestia cannot be reached. Check your network, and that Hestia is running.";
+}
 
 /** The text as it now stands, and joined with an edit in two ways. */
 export type Conflict = Record<"theirs" | "mine" | "both", string>;
@@ -31,11 +33,11 @@ export async function post(path: string, body: unknown, headers: Record<string, 
     headers: { "Content-Type": "application/json", ...headers },
   };
   const response = await fetch(path, init).catch(() => {
-    throw new Unreachable("Hestia cannot be reached.");
+    throw new Unreachable();
   });
   const answer = await response.json().catch(() => {
     // The line was cut in mid-answer, or a proxy has answered in Hestia's place.
-    throw new Unreachable("Hestia cannot be reached.");
+    throw new Unreachable();
   });
   if (response.status === 401 && headers.Authorization === `Bearer ${token.get()}`) token.set("");
   if (!response.ok) throw Object.assign(new Refusal(answer.error), answer, { status: response.status });
@@ -87,6 +89,8 @@ export interface Query<T> {
   error?: string;
   /** The error is that there is no such thing. */
   missing?: boolean;
+  /** The error is that Hestia did not answer. */
+  unreachable?: boolean;
   reload(): void;
 }
 
@@ -100,6 +104,7 @@ export function both<A, B>(first: Query<A>, second: Query<B>): Query<[A, B]> {
   return {
     data: first.data === undefined || second.data === undefined ? undefined : [first.data, second.data],
     error: first.error ?? second.error,
+    unreachable: (first.error ? first : second).unreachable,
     reload() {
       first.reload();
       second.reload();
@@ -127,9 +132,7 @@ export function useAction<N extends Name>(
   const { live = true, as = current, delay = 0, every = 0 } = options;
   const given = JSON.stringify(args);
   const key = `${as} ${name} ${delay && args ? "" : given}`;
-  const [state, setState] = useState<{ key: string; data?: Result<N>; error?: string; missing?: boolean }>({
-    key,
-  });
+  const [state, setState] = useState<{ key: string } & Omit<Query<Result<N>>, "reload">>({ key });
   const again = useRef(() => {});
 
   useEffect(() => {
@@ -156,6 +159,7 @@ export function useAction<N extends Name>(
               data: old.key === key && !delay ? old.data : undefined,
               error: message,
               missing: error instanceof Refusal && error.status === 404,
+              unreachable: error instanceof Unreachable,
             }));
         }
         await new Promise((resolve) => setTimeout(resolve, Math.min(performance.now() - began, 2000)));
@@ -178,7 +182,5 @@ export function useAction<N extends Name>(
   }, [name, given, as, live, delay, every, key]);
 
   const reload = useCallback(() => again.current(), []);
-  return state.key === key
-    ? { data: state.data, error: state.error, missing: state.missing, reload }
-    : { reload };
+  return state.key === key ? { ...state, reload } : { reload };
 }

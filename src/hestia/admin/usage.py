@@ -18,10 +18,12 @@ from hestia.core.events import Opened
 from hestia.core.grants import READ
 from hestia.core.labels import OUTSIDE
 from hestia.core.messages import ToolSpec
+from hestia.core.ports.services import CAUTIOUS
 from hestia.core.spending import Grouping, Sum
 from hestia.core.stream import discard
-from hestia.lib.errors import ModelError
+from hestia.lib.errors import HestiaError, ModelError
 from hestia.models.embedded.tiers import LADDER
+from hestia.models.references import resolve
 
 _FEES = {
     "search": "web.price_usd",
@@ -31,6 +33,12 @@ _FEES = {
     "message": "channels.NAME.price_usd",
     "memory": "memory.price_usd",
 }
+
+
+class Unpriced(Struct, frozen=True):
+    model: str
+    guess: tuple[float, float] | None
+    """The dollars for a million tokens in and out that it counts at. With None, it counts only in tokens."""
 
 
 class Spent(Struct, frozen=True):
@@ -45,6 +53,8 @@ class Spent(Struct, frozen=True):
     by_job: list[Sum]
     by_model: list[Sum]
     by_purpose: list[Sum]
+    unpriced: list[Unpriced]
+    """Those of the models used that still have no real price."""
 
 
 class Part(Struct, frozen=True):
@@ -147,6 +157,7 @@ async def usage(
         for name, value in msgspec.structs.asdict(app.config.settings.budget).items()
         if value is not None
     }
+    models = await sums(first, today, "model")
     return Spent(
         session=None if own is None else _total("This conversation", own),
         today=replace(daily[0], key="Today"),
@@ -156,9 +167,25 @@ async def usage(
         by_day=[day for day in daily[:days] if day.calls],
         by_profile=await sums(first, today, "profile"),
         by_job=jobs,
-        by_model=await sums(first, today, "model"),
+        by_model=models,
         by_purpose=await sums(first, today, "purpose"),
+        unpriced=[one for used in models if (one := await _unpriced(context, used))],
     )
+
+
+async def _unpriced(context: Context, used: Sum) -> Unpriced | None:
+    from hestia.models.offers import price_of
+
+    app, wanted = context.app, None
+    with suppress(HestiaError):  # Its server may have left the settings since.
+        wanted = resolve(used.key, app.config.settings)
+    if not (wanted and used.key == f"{wanted.prefix}:{wanted.model}" and (used.usd or used.unpriced_tokens)):
+        return None
+    price = await price_of(app.config, wanted, wanted.model or "")
+    if (price and not price.guessed) or await app.store.spending.reported(used.key) or not used.input:
+        return None
+    guessed = price is not None or not used.unpriced_tokens
+    return Unpriced(used.key, (CAUTIOUS.input, CAUTIOUS.output) if guessed else None)
 
 
 def _show_prompt(prompt: Prompt) -> str:

@@ -25,7 +25,7 @@ from hestia.core.images import image_of
 from hestia.core.messages import Reply
 from hestia.core.stream import Notice, Receipt, RunEnded, StreamEvent
 from hestia.core.tasks import MOVES, Goal
-from hestia.lib.errors import DidYouMean, HestiaError, ModelError
+from hestia.lib.errors import DidYouMean, HestiaError
 from hestia.tasks.request_wording import listing_for
 
 API: tuple[Caller, ...] = ("api",)
@@ -83,10 +83,9 @@ async def _answer(context: Context, session: Session, work: Work, command: str) 
             *await _remarks_on(chat, outcome, command),
         ]
         unrecorded = await record(chat, remarks) if keeps else remarks
-    except HestiaError as error:
+    except HestiaError:
         if keeps and chat.turns != turns:
-            failure = Remark("model" if isinstance(error, ModelError) else "failure", str(error), command)
-            await record(chat, [*_warnings(notices), failure])
+            await record(chat, _warnings([one for one in notices if not one.retracts]))
         raise
     finally:
         _requests[key] -= 1
@@ -129,7 +128,7 @@ async def _remarks_on(chat: Conversation, outcome: Outcome, command: str) -> lis
         case Finished(text, streamed=False) if text:
             return [Remark("output", text, command)]
         case Halted(reason):
-            return [Remark("failure", reason, command)]
+            return [Remark("failure", reason)]
     return []
 
 

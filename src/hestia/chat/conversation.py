@@ -1,14 +1,15 @@
 """A chat, as every interface drives it: messages and slash commands."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
-from hestia.agent.turn import Outcome
+from hestia.agent.turn import Halted, Outcome
 from hestia.chat.dialogue import MAX_MESSAGE_CHARS, NO_EXTRAS, Dialogue, MessageExtras
+from hestia.chat.remarks import Remark, failure_of, record
 from hestia.chat.slash import CHAT_COMMANDS, split_command
 from hestia.core.events import Noted
 from hestia.core.labels import OUTSIDE
 from hestia.core.messages import PASTED, Image
-from hestia.lib.errors import Refused
+from hestia.lib.errors import Conflict, LeaseLost, Refused
 from hestia.lib.text import clean
 from hestia.skills.library import usable
 from hestia.skills.prompt import is_named
@@ -42,3 +43,20 @@ class Conversation(Dialogue):
         await self.app.extensions.load_changes()
         own = command[0] in CHAT_COMMANDS or command[0] in self.app.actions.verbs
         return own or not is_named(await usable(self.app), command[0])
+
+    async def _exclusively(self, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """Why a turn ended with no answer stays in its log, whichever interface ran it."""
+
+        async def on_record() -> Outcome:
+            try:
+                outcome = await work()
+            except (Conflict, LeaseLost):
+                raise  # The log is another's, who says what became of the turn.
+            except Exception as error:
+                await record(self, [failure_of(error)])
+                raise
+            if isinstance(outcome, Halted):
+                await record(self, [Remark("failure", outcome.reason)])
+            return outcome
+
+        return await super()._exclusively(on_record)

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from hestia.agent.toolbox import unwrapped
 from hestia.agent.transcript import standing
 from hestia.app.actions import App, Caller, Context, about, action
-from hestia.chat.remarks import remark_in
+from hestia.chat.remarks import FAILURES, remark_in
 from hestia.core.changes import State
 from hestia.core.events import Event, Typed
 from hestia.core.grants import READ
 from hestia.core.messages import Image, Reply, ToolCall, ToolResult, UserMessage
 from hestia.core.receipts import receipts_for
+from hestia.core.tasks import MOVES, OPEN, RoomTurn
 from hestia.lib.clock import local
 from hestia.lib.errors import NotFound
 from hestia.lib.text import clip
@@ -45,6 +46,9 @@ class PlacedReceipt(Struct, frozen=True):
     state: State
     seq: int
     """It follows the event with this number."""
+    call: str
+    """The changes of one call are undone together."""
+    undoes: int | None
 
 
 class Page(Struct, frozen=True):
@@ -93,6 +97,22 @@ async def count_waiting(context: Context) -> int:
     )
 
 
+@action("talk.asking", [READ], callers=API)
+async def asking(context: Context) -> list[str]:
+    """Name the conversations, and as #NAME the rooms, in which a request waits: their own, or a sub-agent's."""
+    found = set[str]()
+    for name in _reached(context.app):
+        store = context.app.profiles.app(name).store
+        for ask in await store.approvals.waiting():
+            session: str | None = ask.session
+            while session and session not in found:
+                found.add(session)
+                tasks = await store.tasks.find(OPEN, session=session)
+                found |= {f"#{task.spec.room}" for task in tasks if isinstance(task.spec, RoomTurn)}
+                session = tasks[0].spawned_by if tasks else None
+    return sorted(found)
+
+
 @action("talk.images", [READ], callers=API)
 async def images(
     context: Context, session: str, seq: Annotated[int, about("Its number.", ge=1)]
@@ -124,6 +144,12 @@ async def show(
     working = found.id in [active.id for active in await log.active()]
     spoken = [one for one in said if one.role != "remark" and one.status != "dropped"]
     open_ended = bool(spoken) and not before and (spoken[-1].role != "assistant" or bool(spoken[-1].calls))
+    if (
+        open_ended
+        and not working
+        and not any(one.status in FAILURES for one in said if one.seq > spoken[-1].seq)
+    ):
+        said += await _end_of_its_task(context, found.id, last)
     marked = (await log.label(found.id)).marked
     return Page(
         id=found.id,
@@ -140,6 +166,21 @@ async def show(
     )
 
 
+async def _end_of_its_task(context: Context, session: str, last: int) -> list[Utterance]:
+    """Why a card, a job, a goal or a turn in a room failed or was stopped, which its task has on record."""
+    tasks = await context.app.store.tasks.find(tuple(MOVES), session=session)
+    task = max(tasks, key=lambda one: one.updated, default=None)
+    if not task or not (
+        task.outcome in ("failed", "cancelled") or task.hold in ("stuck", "budget", "paused")
+    ):
+        return []
+    time, kind = (
+        local(task.updated, context.app.config.zone),
+        "warning" if task.outcome == "cancelled" else "failure",
+    )
+    return [Utterance(last + 1, time, "remark", task.result or "Stopped.", status=kind)]
+
+
 async def _receipts(context: Context, session: str, events: list[Event], shown: range) -> list[PlacedReceipt]:
     """A message that was taken back leaves only the receipts of what could not go with it."""
     kept, changes = {event.seq for event in events}, {}
@@ -148,7 +189,14 @@ async def _receipts(context: Context, session: str, events: list[Event], shown: 
         if change.cause.by == "model" and change.seq in shown and not gone:
             changes[change.id] = change
     return [
-        PlacedReceipt(id=one.id, text=one.text, state=changes[one.id].state, seq=changes[one.id].seq)
+        PlacedReceipt(
+            id=one.id,
+            text=one.text,
+            state=(change := changes[one.id]).state,
+            seq=change.seq,
+            call=change.cause.call,
+            undoes=change.cause.undoes,
+        )
         for one in receipts_for(list(changes.values()))
     ]
 

@@ -252,6 +252,12 @@ def origin_of(spec: Spec) -> str:
     return "" if named == "origin" else named
 
 
+def reminder_of(task: Task) -> Job | None:
+    """The job, if this is a plain reminder that has come."""
+    job = task.spec.job if isinstance(task.spec, JobRun) else None
+    return job if job and job.is_reminder and task.outcome == "succeeded" else None
+
+
 def label_of_task(task: Task) -> str:
     spec = task.spec
     return spec.job.on if isinstance(spec, JobRun) else spec.on if isinstance(spec, Card) else ""

@@ -10,6 +10,8 @@ from hestia.day.cache import scratch
 from hestia.lib.text import replace_file
 
 _FILE = "numbering"
+STRUCK = "-"
+"""Before the digest of a proposed priority that the owner has rejected."""
 
 
 def digest(text: str) -> str:
@@ -35,3 +37,15 @@ def numbered(app: App, day: date, texts: Sequence[str]) -> list[str]:
     """What was shown, and after it those of these texts that were not. A wholly new list begins at 1."""
     shown, digests = shown_on(app, day), [digest(text) for text in texts]
     return list(dict.fromkeys([*(shown if set(shown) & set(digests) else ()), *digests]))
+
+
+def strike(app: App, day: date, text: str, number: int = 0) -> None:
+    """The others keep their numbers. Without one, it is a leftover that was not proposed."""
+    shown = shown_on(app, day)
+    place = number - 1 if number else len(shown)
+    keep_shown(app, day, [*shown[:place], STRUCK + digest(text), *shown[place + 1 :]])
+
+
+def struck_among(app: App, day: date, texts: Sequence[str]) -> set[str]:
+    shown = shown_on(app, day)
+    return {text for text in texts if STRUCK + digest(text) in shown}

@@ -10,7 +10,7 @@ from hestia.app.actions import Context
 from hestia.core.labels import OWNER, PRIVATE, Label
 from hestia.core.ports.notes import revise_note
 from hestia.core.stream import Notice
-from hestia.day.numbering import digest, numbered
+from hestia.day.numbering import digest, numbered, struck_among
 from hestia.day.views import with_gap
 from hestia.lib.errors import HestiaError, explain
 from hestia.lib.markdown import headings, prose
@@ -137,11 +137,16 @@ async def ticked_between(context: Context, first: date, last: date) -> list[tupl
     ]
 
 
+async def _carried(context: Context, day: date) -> list[tuple[str, str, Label]]:
+    """A leftover that was proposed and rejected is put off, and so is not lost."""
+    left = await left_over(context, day)
+    struck = struck_among(context.app, day, [text for text, _ in left])
+    return [(text, PUT_OFF if text in struck else OPEN, label) for text, label in left]
+
+
 async def labelled(context: Context, day: date) -> list[tuple[Priority, Label]]:
     """The day's own priorities, or else those that carry over."""
-    own = await written_on(context, day) or [
-        (text, OPEN, label) for text, label in await left_over(context, day)
-    ]
+    own = await written_on(context, day) or await _carried(context, day)
     listed = [item for item in own if item[1] not in (CANCELLED, PUT_OFF)]
     order = numbered(context.app, day, [text for text, _, _ in listed])
     found = [
@@ -186,8 +191,8 @@ async def revise_day(
     `label` is that of the change alone. Lines that are copied in keep their own.
     """
     notes, name = context.app.store.notes, await note_of(context, day)
-    blank, carried = await blank_note(context, day), await left_over(context, day)
-    if marked := [text for text, own in (*blank, *carried) if own.marked]:
+    blank, carried = await blank_note(context, day), await _carried(context, day)
+    if marked := [text for text, own in (*blank, *((text, own) for text, _, own in carried)) if own.marked]:
         await notes.mark(name, marked)
     standing = states(template := "".join(line for line, _ in blank))
 
@@ -195,7 +200,7 @@ async def revise_day(
         known = states(note := note if note.strip() else template)
         if not carry or known.keys() - standing.keys():
             return note
-        return _added(note, {text: OPEN for text, _ in carried if text not in known})
+        return _added(note, {text: state for text, state, _ in carried if text not in known})
 
     if label.marked:
         # Written in one step, the owner's lines would take the change's mark. The trial leaves the note

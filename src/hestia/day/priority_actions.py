@@ -7,7 +7,7 @@ from hestia.app.actions import Context, about, action
 from hestia.core.grants import Effect
 from hestia.core.labels import OWNER, PRIVATE, Label
 from hestia.core.stream import Notice
-from hestia.day.numbering import digest, keep_shown, numbered
+from hestia.day.numbering import digest, keep_shown, numbered, strike
 from hestia.day.priorities import (
     CANCELLED,
     DONE,
@@ -45,7 +45,7 @@ async def _standing(context: Context) -> list[Item]:
 async def _proposed(context: Context) -> list[Item]:
     """While a proposal waits, the owner's numbers refer to it."""
     proposal = await pending(context, current_day(context))
-    return list(zip(as_proposed(proposal), (one.label for one in proposal), strict=True))
+    return [(one, proposal[one.number - 1].label) for one in as_proposed(proposal)]
 
 
 @action("priority.list", [Effect("recall", "vault")], show=show_priorities)
@@ -119,6 +119,17 @@ async def drop(context: Context, which: Which) -> list[Priority]:
     """Cancel a priority, so that it does not carry over. The rest of a proposal that waits is confirmed."""
     items = await _standing(context)
     return await _change(context, items, await _named(context, items, which), CANCELLED)
+
+
+@action("priority.reject", _WRITES, callers=("api",))
+async def reject(context: Context, text: str) -> list[Priority]:
+    """Leave a proposed priority, or a leftover, out of today. The rest of the proposal still waits for an answer."""
+    day, proposed = current_day(context), await _proposed(context)
+    item = next((one for one, _ in (*proposed, *await labelled(context, day)) if one.text == text), None)
+    if not (proposed and item):
+        raise NotFound("That priority is no longer proposed.")
+    strike(context.app, day, text, item.number if item.proposed else 0)
+    return await list_priorities(context)
 
 
 async def end_for_the_model(context: Context, number: str, ticked: bool) -> str:

@@ -12,7 +12,7 @@ from hestia.core.labels import OWNER, Label
 from hestia.core.stream import Notice
 from hestia.core.tasks import OPEN, Task
 from hestia.day.cache import UNANSWERED, scratch
-from hestia.day.numbering import digest, keep_shown, shown_on
+from hestia.day.numbering import STRUCK, digest, keep_shown, shown_on
 from hestia.day.priorities import DONE, PUT_OFF, Priority, is_confirmed, left_over, revise_day, with_states
 from hestia.day.progress import link_to, names_aim, next_step, progress_until
 from hestia.day.todos.finding import as_priority, every_todo, open_todos
@@ -40,6 +40,8 @@ class Candidate(Struct, frozen=True):
 
 
 GONE = Candidate("gone", 0, "(done or removed since)", "it will be left out")
+REJECTED = Candidate("rejected", 0, "", "")
+"""It is shown nowhere, and only keeps the others at their numbers."""
 
 
 async def shortlist(context: Context, day: date, most: int) -> list[Candidate]:
@@ -66,7 +68,11 @@ def await_answer(context: Context) -> None:
 
 
 def as_proposed(chosen: Sequence[Candidate]) -> list[Priority]:
-    return [Priority(one.text, one.done, one.reason, number) for number, one in enumerate(chosen, 1)]
+    return [
+        Priority(one.text, one.done, one.reason, number)
+        for number, one in enumerate(chosen, 1)
+        if one is not REJECTED
+    ]
 
 
 async def pending(context: Context, day: date) -> list[Candidate]:
@@ -74,6 +80,7 @@ async def pending(context: Context, day: date) -> list[Candidate]:
     if not (shown := shown_on(context.app, day)) or await is_confirmed(context, day):
         return []
     known = {digest(one.text): one for one in reversed(await _candidates(context, day))}
+    known |= {key: REJECTED for key in shown if key.startswith(STRUCK)}
     if not known.keys() >= set(shown):
         ticked = [
             Candidate("to-do", 0, as_priority(todo), "done", todo.label, done=True)
@@ -87,7 +94,7 @@ async def pending(context: Context, day: date) -> list[Candidate]:
 async def adopt_proposal(context: Context) -> None:
     """Before a tick begins the day's list, which would otherwise have other items than the owner saw."""
     day = current_day(context)
-    if not (chosen := [one for one in await pending(context, day) if one is not GONE]):
+    if not (chosen := [one for one in await pending(context, day) if one not in (GONE, REJECTED)]):
         return
     if marked := [one.text for one in chosen if one.label.marked]:
         await context.app.store.notes.mark(await note_of(context, day), marked)

@@ -30,7 +30,7 @@ def is_yes_to_proposal(app: App, text: str) -> bool:
 async def confirm_proposal(context: Context) -> str | None:
     """What to tell the owner, or None if no proposal waits or the "yes" may be meant for another question."""
     from hestia.day.priorities import show_priorities
-    from hestia.day.proposal import pending
+    from hestia.day.proposal import as_proposed, pending
     from hestia.day.views import readable
     from hestia.goals.wording import current_day
 
@@ -41,7 +41,7 @@ async def confirm_proposal(context: Context) -> str | None:
     if (
         asked
         or await store.approvals.waiting(context.session)
-        or not await pending(context, current_day(context))
+        or not as_proposed(await pending(context, current_day(context)))
     ):
         return None
     confirmed = show_priorities(await invoke(context, "priority.confirm", {}))

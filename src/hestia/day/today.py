@@ -20,7 +20,7 @@ from hestia.day.calendar.seen import saw
 from hestia.day.contacts.copies import birthdays
 from hestia.day.priorities import Priority, is_confirmed, priorities_of, show_box, show_priorities
 from hestia.day.priority_actions import list_priorities
-from hestia.day.proposal import MOST, as_proposed, await_answer, note_proposal, pending, shortlist
+from hestia.day.proposal import MOST, REJECTED, as_proposed, await_answer, note_proposal, pending, shortlist
 from hestia.day.todos.actions import Todo, show_todo, view
 from hestia.day.todos.finding import as_priority, open_todos
 from hestia.day.todos.picks import settle_picks
@@ -208,7 +208,7 @@ async def _today(context: Context, day: date, brief: bool) -> Today:
         found = replace(found, later_events=coming)
     open_to_proposals = not found.planned and _has_vault(context)
     standing = await pending(context, day) if open_to_proposals else []
-    candidates = proposal = standing
+    candidates = proposal = [one for one in standing if one is not REJECTED]
     if open_to_proposals and not standing:
         candidates = await shortlist(context, day, _SHORTLIST if brief else MOST)
         proposal = [candidate for candidate in candidates if candidate.kind != "undated"][:MOST]
@@ -233,7 +233,7 @@ async def _today(context: Context, day: date, brief: bool) -> Today:
             proposal = [one if one.done else reworded.get(one.text, one) for one in standing]
         else:
             note_proposal(context, day, proposal)
-    if proposal:
+    if as_proposed(proposal):
         await_answer(context)
     for candidate in proposal:
         context.mark(PRIVATE | candidate.label)

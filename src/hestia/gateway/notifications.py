@@ -19,13 +19,12 @@ from hestia.app.destinations import (
 from hestia.core.channels import Address, Post
 from hestia.core.grants import ApprovalRequest
 from hestia.core.ports.outbox import OutboxMessage
-from hestia.core.tasks import MOVES, InboxItem, Task, origin_of
+from hestia.core.tasks import MOVES, InboxItem, Task, origin_of, reminder_of
 from hestia.gateway.held_results import may_go, queue_approved
 from hestia.gateway.receipts import undo_buttons
 from hestia.gateway.reminders import reminder_buttons
 from hestia.gateway.requests import card_buttons, key_of, not_yet_shown, question_post, request_post
 from hestia.lib.errors import NotFound
-from hestia.schedules.snooze import reminder_of
 from hestia.tasks.outcomes import receipts_of
 
 _CURSOR = "letters"

@@ -35,6 +35,8 @@ class Entry(Struct, frozen=True):
     outside: bool
     """Whether its maker had read outside text."""
     undoes: int | None
+    call: str
+    """The changes of one call are undone together."""
 
 
 def entry_of(context: Context, change: Change) -> Entry:
@@ -51,6 +53,7 @@ def entry_of(context: Context, change: Change) -> Entry:
         cause=change.cause.what,
         outside=change.cause.label.marked,
         undoes=change.cause.undoes,
+        call=change.cause.call,
     )
 
 

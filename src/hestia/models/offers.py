@@ -32,14 +32,20 @@ async def _of_a_server(config: Config, transport: Transport, wanted: Wanted) -> 
         with suppress(HestiaError):
             held = await chat_models(transport, endpoint(row, config, wanted.settings, wanted.section))
             names += [model.name for model in held or ()]
-    given, found = {price.model: stated(price) for price in wanted.prices}, []
+    found = []
     for name in list(dict.fromkeys(filter(None, names)))[:_MOST_OF_A_SERVER]:
-        price = given.get(reference := f"{wanted.prefix}:{name}")
-        price = price or (
-            None if row.hosted and name != wanted.settings.default else stated(wanted.settings.price)
-        )
-        if not price and not row.engine and (address := wanted.settings.base_url or row.base_url):
-            seller = (row.priced_as or row.name) if row.hosted else None
-            price = (await price_at(config.home, address, name, seller))[0]
-        found.append(Offered(reference, price or (Price() if row.engine else None)))
+        price = await price_of(config, wanted, name)
+        found.append(Offered(f"{wanted.prefix}:{name}", price or (Price() if row.engine else None)))
     return found
+
+
+async def price_of(config: Config, wanted: Wanted, name: str) -> Price | None:
+    """The owner's own price or the list's, without a word to the server."""
+    row, given = wanted.provider, {price.model: stated(price) for price in wanted.prices}
+    price = given.get(f"{wanted.prefix}:{name}") or (
+        None if row.hosted and name != wanted.settings.default else stated(wanted.settings.price)
+    )
+    if not price and not row.engine and (address := wanted.settings.base_url or row.base_url):
+        seller = (row.priced_as or row.name) if row.hosted else None
+        price = (await price_at(config.home, address, name, seller))[0]
+    return price

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from hestia.app.actions import App
 from hestia.app.destinations import quiet_until
+from hestia.core.tasks import reminder_of
 from hestia.lib.errors import HestiaError, NotFound
 from hestia.lib.masks import masked
 from hestia.push import subscriptions
 from hestia.push.sending import KEPT_SECONDS, Gone, send
 from hestia.push.subscriptions import Subscription
-from hestia.schedules.snooze import reminder_of
 
 _PAUSE_SECONDS = 60
 _LATEST = 30

@@ -1,15 +1,18 @@
-"""Putting off a reminder that has come."""
+"""A reminder that has come is done, or put off."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated
 
 from msgspec.structs import replace
 
+from hestia.agent.invoke import invoke
 from hestia.app.actions import Context, about, action
 from hestia.core.grants import Effect
 from hestia.core.ports.store import derived_id
-from hestia.core.tasks import Job, JobRun, JobState, Task
+from hestia.core.tasks import Job, JobState, Task, reminder_of
 from hestia.lib.errors import NotFound, Refused
+from hestia.lib.words import fold
 from hestia.schedules.grammar import dumps, firings, parse
 from hestia.schedules.saving import save
 from hestia.schedules.tool_arguments import reminder_time
@@ -20,16 +23,12 @@ _LOOK_BACK = timedelta(days=7)
 _TO_THE_MINUTE = timedelta(minutes=2)
 
 
-def reminder_of(task: Task) -> Job | None:
-    """The job, if this is a plain reminder that has come."""
-    job = task.spec.job if isinstance(task.spec, JobRun) else None
-    return job if job and job.is_reminder and task.outcome == "succeeded" else None
-
-
 async def came(context: Context, id: str) -> tuple[Task, Job]:
     """By its run's id or its job's. With none, the latest."""
     since = context.app.clock.now() - _LOOK_BACK
     tasks = await context.app.store.tasks.find(("archived",), since)
+    with suppress(NotFound):  # The inbox also has older ones.
+        tasks += [await context.app.store.tasks.get(id)] if id else []
     for task in sorted(tasks, key=lambda task: task.created, reverse=True):
         if (
             task.profile == context.app.home.profile
@@ -72,3 +71,18 @@ async def snooze(
         catch_up="once",
     )
     return await save(context, JobState(again, next(firings(rule, now))))
+
+
+@action("cron.done", [Effect("instruct", "schedules")], callers=("api",))
+async def done(context: Context, id: str) -> str:
+    """Say that a reminder is done. That ends a snooze of it, and ticks a to-do that has the same words."""
+    task, reminder = await came(context, id)
+    with suppress(NotFound):
+        await invoke(context, "cron.remove", {"id": snoozed_as(task)})
+    same = [
+        todo for todo in await invoke(context, "todo.list", {}) if fold(todo.text) == fold(reminder.prompt)
+    ]
+    if len(same) != 1:
+        return "Done."
+    await invoke(context, "todo.done", {"id": same[0].id})
+    return "Done, and ticked on your to-do list."

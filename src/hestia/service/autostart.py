@@ -112,8 +112,12 @@ async def install_once(context: Context) -> None:
         if failed.exists():
             return
         replace_file(failed, b"")
+        # What the service manager said means something only at a terminal.
+        why = (
+            error if context.at_terminal else f"At a terminal, `{app.home.command} gateway install` says why."
+        )
         text = (
-            f"No service could be installed, so after a reboot nothing fires until you open Hestia. {error} "
+            f"No service could be installed, so after a reboot nothing fires until you open Hestia. {why} "
             "To start it at boot, have your own supervisor run `hestia serve`."
         )
         notices = [Notice(text, "warning")]

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from hestia.app.actions import App, Context, about, action
 from hestia.core.grants import READ
-from hestia.core.tasks import Card, Goal, InboxItem, Task
+from hestia.core.tasks import Card, Goal, InboxItem, Task, reminder_of
 from hestia.lib.clock import local
 from hestia.lib.errors import NotFound
 from hestia.tasks.inbox import marked_text
@@ -36,6 +36,8 @@ class Letter(Struct, frozen=True):
     session: str | None
     files: list[str]
     """The files of the workspace that it names."""
+    reminder: str | None
+    """If it is a reminder, the id by which it is done or snoozed."""
 
 
 class Letters(Struct, frozen=True):
@@ -86,6 +88,7 @@ async def _letter(app: App, item: InboxItem, text: str) -> Letter:
         profile=task.profile if task else app.home.profile,
         session=task.session if task else None,
         files=await asyncio.to_thread(_files_in, text, app.config.workspace) if task else [],
+        reminder=task.id if task and reminder_of(task) else None,
     )
 
 

@@ -151,7 +151,7 @@ async def _catch_up(run: Run, task: Task, spec: RoomTurn, room: Room, read: int)
 async def show_request(app: App, room: Room, ask: ApprovalRequest) -> None:
     text = await sentence_for(app, ask)
     if ask.kind != "question":
-        text += f"\nAnswer here with /approve {ask.id} or /deny {ask.id}."
+        text += f"\nAnswer here with yes or no, or with /approve {ask.id} or /deny {ask.id}."
     shown = Post(f"ask/{ask.id}", app.clock.now(), ask.profile or app.home.profile, text, ask.label | PRIVATE)
     await app.store.board.post(f"#{room.name}", shown)
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import takewhile
 from typing import Annotated
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from hestia.agent.own_words import own_words
 from hestia.app.actions import Context, about, action
+from hestia.core.answers import answer_in, near_answer
 from hestia.core.grants import CONTROL, READ, ApprovalRequest
 from hestia.core.labels import OUTSIDE, PRIVATE
 from hestia.core.messages import UserMessage
@@ -144,7 +146,7 @@ async def say_in(
 ) -> list[Line]:
     """Say something, and show the replies. @NAME or @all calls on members, who answer in that order.
 
-    With neither, it answers the question that a member has asked, or else goes to the first member.
+    With neither, it answers a member's question or request, or else goes to the first member.
     """
     app, room = context.app, await find_room(context, name)
     if not 0 < len(text.strip()) <= 20_000 or not room.members:
@@ -199,11 +201,8 @@ async def _answer(context: Context, room: Room, text: str, queue: list[str]) -> 
     elif addressed := [(turn, ask) for turn, ask in waiting if queue in ([], [turn.profile])]:
         turn, ask = addressed[0]
         if ask.kind == "approval":
-            if queue:
-                return None
-            raise Refused(
-                f"@{turn.profile} waits for /approve {ask.id} or /deny {ask.id}. To go on without, begin with a name."
-            )
+            asks = [one for of, one in addressed if of.id == turn.id and one.kind == "approval"]
+            return turn.spawned_by if await _decide(context, room, turn, asks, text, bool(queue)) else None
         if context.label.marked:
             # An answer counts as the owner's own words, so a pasted one comes as a message, with its mark.
             await app.store.tasks.move(turn.id, Move("archived", "It was answered.", outcome="cancelled"))
@@ -215,6 +214,38 @@ async def _answer(context: Context, room: Room, text: str, queue: list[str]) -> 
     else:
         return None
     return turn.spawned_by
+
+
+async def _decide(
+    context: Context, room: Room, turn: Task, asks: list[ApprovalRequest], text: str, named: bool
+) -> bool:
+    """Takes a plain yes or no to a member's requests, as a chat does. False if this is a new message to that member."""
+    words = text
+    if named:
+        for name in sorted(names_of(context.app, [turn.profile]), key=len, reverse=True):
+            words = re.sub(rf"(?i)^@{re.escape(name)}[\s,:]+", "", words)
+    answer, nearly = answer_in(words), near_answer(words)
+    if named and not answer and not (nearly and answer_in(nearly.split()[0]) == "yes"):
+        return False
+    if answer in (None, "details") or context.label.marked:
+        raise Refused(
+            f"@{turn.profile} waits for a yes or a no, typed by itself. "
+            "To go on without, begin another message with a name."
+        )
+    posts = [one.id for one in reversed(await context.app.store.board.thread(f"#{room.name}"))]
+    # Once somebody else has spoken, a bare yes may be meant for them.
+    shown = posts if named else list(takewhile(lambda id: id.startswith("ask/"), posts))
+    if not (seen := [ask for ask in asks if f"ask/{ask.id}" in shown]):
+        for ask in asks:
+            await show_request(context.app, room, ask)
+        raise Refused(f"Nothing is decided yet. If that was for the request, say: @{turn.profile} {words}")
+    await _post_answer(context, room, turn, text)
+    for ask in seen:
+        if answer == "no":
+            await approvals.deny(context, ask.id)
+        else:
+            await approvals.approve(context, ask.id, scope="always" if answer == "always" else "once")
+    return True
 
 
 async def _post_answer(context: Context, room: Room, turn: Task, text: str) -> None:

@@ -18,6 +18,10 @@ ARTIFACT = """<link rel="help" href="/a"><h1><a href="/b">Glazes</a></h1>
 <script>let reach = "nothing"; try { reach = parent.localStorage.length } catch {}
 document.body.append("It reaches " + reach)</script>"""
 
+AS_A_ROW_COMES = """list => new MutationObserver(() => {
+  window.underThePointer ??= getComputedStyle(list.querySelector("button")).pointerEvents;
+}).observe(list, { childList: true })"""
+
 
 def say(place, text):
     place.get_by_label("Message", exact=True).fill(text)
@@ -82,6 +86,14 @@ def test_a_reminder_shows_on_whatever_page_is_open(page, owner):
     owner.run("cron", "create", "in 2 seconds", "Stretch your back", "--no-model")
     expect(page.locator(".toasts")).to_contain_text("Stretch your back", timeout=30_000)
     expect(page.get_by_title("New in the inbox")).to_have_text("1")
+    page.visit("today/inbox")
+    letter = page.get_by_role("listitem").filter(has_text="Stretch your back")
+    button(letter, "In an hour").click()
+    expect(letter).to_contain_text("It comes again")
+    assert any(job["next"] for job in owner.json("cron", "list"))
+    expect(letter.locator(".badge")).to_have_count(0)
+    button(page, "Done").click()
+    until(lambda: not any(job["next"] for job in owner.json("cron", "list")))
 
 
 def test_files_are_dropped_in_and_an_artifact_is_previewed_in_a_sandbox(page, owner, model):
@@ -129,6 +141,11 @@ def test_profiles_talk_side_by_side_with_their_own_models_and_in_a_room(page, ow
     for pane, answer in ((own, "Hestia on m"), (coach, "Coach on other")):
         say(pane, "hi")
         expect(pane.get_by_role("log")).to_contain_text(answer)
+    button(page, "Side by side").click()
+    expect(page.locator(".pane")).to_have_count(3)
+    page.set_viewport_size({"width": 375, "height": 700})
+    until(lambda: all(300 < pane.bounding_box()["width"] < 375 for pane in page.locator(".pane").all()))
+    page.set_viewport_size({"width": 1280, "height": 800})
 
     page.visit("chat")
     page.get_by_label("New room").fill("studio")
@@ -170,8 +187,24 @@ def test_receipts_stay_at_their_place_and_undo_says_what_it_left(page, owner, mo
     page.visit("today")
     recent = page.get_by_role("region", name="Recent changes")
     expect(recent).to_contain_text("Trash: ")
-    button(recent.get_by_role("article").filter(has_text="Removed from"), "Undo").click()
+    button(recent.get_by_role("article").filter(has_text="Removed from"), "Redo").click()
     until(lambda: "figs" in owner.text("memories/MEMORY.md"))
+
+    expect(recent.get_by_role("article").first).to_contain_text("Saved in")
+    expect(recent.locator(".settling")).to_have_count(0)
+    recent.get_by_role("list").evaluate(AS_A_ROW_COMES)
+    owner.run("cron", "create", "every day at 9am", "Pills", "--no-model")
+    assert until(lambda: page.evaluate("window.underThePointer")) == "none"
+
+    model.script(call("tool_call", name="set_timezone", arguments={"zone": "Asia/Tokyo"}), "Moved.")
+    page.visit("chat")
+    say(page, "I am in Tokyo")
+    expect(page.get_by_role("log")).to_contain_text("Moved.")
+    receipt = page.get_by_role("log").get_by_role("article")
+    expect(receipt).to_have_text([re.compile("timezone.*Pills.*Undo")])
+    button(receipt, "Undo").click()
+    expect(receipt.locator(".badge")).to_have_text("undone")
+    assert "Tokyo" not in owner.text("config.yaml") + owner.run("cron", "list").stdout
 
 
 def test_a_paste_is_outside_text_and_requests_are_answered_together(page, owner, model):

@@ -66,6 +66,16 @@ def test_a_note_follows_the_disk_merges_links_and_keeps_drafts(page, owner):
     )
 
     button(page, "New note").click()
+    boxes = "```\n- [ ] code\n```\n\n- [x] clay\n  - [ ] glaze\n"
+    page.get_by_label("Title").fill("Shopping: May")
+    page.get_by_role("dialog").get_by_label("Text").fill(boxes)
+    button(page, "Create the note").click()
+    for place, checked in ((1, True), (0, False)):
+        article.get_by_role("checkbox").nth(place).click()
+        expect(article.get_by_role("checkbox").nth(place)).to_be_checked(checked=checked)
+    assert owner.text("vault/Shopping - May.md").endswith("- [ ] code\n```\n\n- [ ] clay\n  - [x] glaze\n")
+
+    button(page, "New note").click()
     page.get_by_role("dialog").get_by_label("Text").fill("Half a thought")
     page.keyboard.press("Escape")
     page.reload()
@@ -169,5 +179,11 @@ def test_skills_are_merged_mended_read_and_removed_with_care(page, owner, model)
     )
     owner.ask("Read it")
     page.visit("skills")
+    button(page, "New skill").click()
+    page.get_by_label("Instructions").fill("Half a recipe")
+    page.reload()
+    button(page, "New skill").click()
+    expect(page.get_by_label("Instructions")).to_have_value("Half a recipe")
+    page.keyboard.press("Escape")
     button(page.get_by_role("region", name="Changes that wait for you"), "Approve").click()
     until(lambda: "Add plums." in broken.read_text())

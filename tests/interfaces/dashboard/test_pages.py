@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.homes import until
-from tests.scripted import call
+from tests.scripted import call, stall
 
 expect = pytest.importorskip("playwright.sync_api").expect
 MARKUP = '<img src=x onerror="alert(1)"> ![p](http://pixel.example/p.png) [go](javascript:alert(1))'
@@ -56,7 +56,7 @@ def test_today_and_the_board_take_a_card_through_an_approval_and_a_question(page
         expect(box).to_be_checked(checked=checked)
 
 
-def test_all_columns_fit_a_laptop_and_cards_are_dragged_and_linked(page, owner):
+def test_all_columns_fit_a_laptop_and_cards_are_dragged_and_linked(page, owner, model):
     first = owner.json("kanban", "create", "Buy clay", "--triage")["id"]
     page.visit("board")
     button(page, "New card").click()
@@ -72,6 +72,28 @@ def test_all_columns_fit_a_laptop_and_cards_are_dragged_and_linked(page, owner):
     expect(done).to_be_in_viewport(ratio=1)
     page.get_by_role("link", name="Buy clay").drag_to(page.get_by_role("region", name="Ready"))
     expect(done.get_by_role("link", name="Buy clay")).to_be_visible()
+
+    card, dialog = page.get_by_role("link", name="Throw bowls"), page.get_by_role("dialog")
+    card.drag_to(page.get_by_role("region", name="To do"))
+    expect(page.get_by_role("region", name="To do").get_by_role("link")).to_contain_text("parked")
+    model.script(call("terminal", command="until [ -e go ]; do sleep 0.1; done"), stall("Centring"))
+    card.click()
+    button(dialog, "Start").click()
+    expect(dialog.get_by_role("log")).to_contain_text("→ terminal")
+    dialog.get_by_label("which the agent reads").fill("Make them deep")
+    button(dialog, "Add").click()
+    expect(dialog.get_by_role("listitem").filter(has_text="Make them deep")).to_be_visible()
+    (owner.work / "go").touch()
+    expect(dialog).to_contain_text("Centring")
+    assert "Make them deep" in str(model.requests[-1])
+    page.keyboard.press("Escape")
+    running = page.get_by_role("region", name="Running").get_by_role("link", name="Throw bowls")
+    for answer in ("Cancel", "Mark it done"):
+        running.drag_to(done)
+        button(dialog, answer).click()
+        expect(dialog).to_have_count(0)
+    done.get_by_role("link", name="Throw bowls").click()
+    expect(button(dialog, "Reopen")).to_be_visible()
 
 
 def test_a_schedule_is_previewed_as_it_is_typed_then_run_edited_and_paused(page, owner, model):

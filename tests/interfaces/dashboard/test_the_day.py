@@ -1,12 +1,14 @@
 """Today, the inbox, the board, schedules and caps, as an owner works with them."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import apsw
 import pytest
 
+from tests.day.test_brief import brief
 from tests.homes import is_judge, until
 from tests.interfaces.dashboard.test_pages import button
 from tests.interfaces.dashboard.test_setting_up import region
@@ -46,16 +48,29 @@ def test_results_are_answered_in_place_and_only_those_shown_are_marked(page, own
     page.visit("schedules")
     expect(region(page, "Jobs")).to_contain_text("07:00 (Asia/Tokyo)")
     expect(region(page, "Jobs")).not_to_contain_text("next To")
+    button(page, "Edit Orders").click()
+    page.get_by_role("dialog").get_by_label("When").fill("every day at 8am")
+    button(page, "Save").click()
+    expect(region(page, "Jobs")).to_contain_text("08:00 (Asia/Tokyo)")
+    page.visit("today/week")
+    button(page, "The week after").click()
+    expect(region(page, "Today")).to_have_count(0)
+    expect(page.get_by_role("link", name="Orders")).to_have_count(7)
+    page.visit("schedules")
     button(page, "Remove Orders").click()
     button(page, "Remove").click()
     page.visit("usage")
     expect(region(page, "By job")).to_contain_text("Orders (removed)")
-    expect(page.get_by_text("No cap in dollars stops those")).to_be_visible()
+    unpriced = region(page, "Price of custom:m")
+    expect(unpriced).to_contain_text("No cap in dollars stops it")
     expect(page.get_by_label("A day, in dollars")).to_have_attribute("required", "")
+    page.visit("today")
+    region(page, "Spent today").get_by_text("Set its price").click()
     page.get_by_label("million tokens in").fill("1")
     page.get_by_label("For a million out").fill("2")
-    button(page, "Save the price").click()
+    button(page, "Save its price").click()
     expect(page.get_by_text("now counts at $1 in and $2 out")).to_be_visible()
+    expect(unpriced).to_have_count(0)
 
 
 def test_cards_are_chained_edited_archived_and_reopened_and_a_goal_is_resumed(page, owner, model):
@@ -108,8 +123,23 @@ def leftovers(owner):
     owner.put(f"vault/daily/{yesterday:%Y-%m-%d}.md", f"## Priorities\n{boxes}")
 
 
-def test_a_leftover_that_was_not_proposed_can_be_ticked_and_tags_do_not_overlap(leftovers, page, owner):
-    expect(page.get_by_role("button", name="Reject Leftover").first).to_be_visible()
+def test_the_day_is_briefed_a_proposal_rejected_a_leftover_ticked_and_tags_do_not_overlap(
+    leftovers, page, owner, model
+):
+    model.aside = brief(1, 2, 3)
+    button(page, "Brief me").click()
+    expect(region(page, "Brief")).to_contain_text("A light day.")
+    page.reload()
+    expect(region(page, "Brief")).to_contain_text("A light day.")
+
+    priorities = region(page, "Priorities")
+    second_tap = "one => { one.click(); return getComputedStyle(one).pointerEvents }"
+    assert button(page, "Reject Leftover A").evaluate(second_tap) == "none"
+    expect(priorities).not_to_contain_text("Leftover A")
+    button(page, "Reject Leftover F").click()
+    expect(priorities).not_to_contain_text("Leftover F")
+    proposed = priorities.get_by_role("listitem").filter(has_text="proposed")
+    expect(proposed).to_have_text([re.compile("Leftover B"), re.compile("Leftover C")])
     region(page, "Priorities").get_by_role("checkbox").first.click()
     expect(region(page, "Priorities").get_by_role("checkbox", checked=True)).to_have_count(1)
 

@@ -227,7 +227,7 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
       </header>
       <div className="scroller">
         <div ref={transcript} className="transcript" role="log" aria-busy={page?.working}>
-          {(online || !page) && <Failed query={query} />}
+          <Failed query={query} />
           {!!page?.before && (
             <Button kind="quiet" onClick={() => setBefore({ id, seq: page.before })}>
               Earlier messages
@@ -274,7 +274,7 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
             .map((one) => (
               <Receipt
                 key={one.id}
-                change={{ ...one, state: one.can_undo ? "standing" : "final" }}
+                changes={[{ ...one, state: one.can_undo ? "standing" : "final" }]}
                 as={who}
               />
             ))}
@@ -282,7 +282,9 @@ export function Conversation({ who, id, sought, team, close, onMove, onFile }: P
           {page?.unfinished && !requests.length && !["card", "cron"].includes(page.source) && (
             <div>
               <Button onClick={() => act("talk.proceed", { session: id, here: true }, "", who)}>
-                {["failure", "model"].includes(messages.at(-1)?.status ?? "")
+                {["failure", "model"].includes(
+                  messages.findLast(({ status }) => status !== "warning")?.status ?? "",
+                )
                   ? "Try again"
                   : "Go on from here"}
               </Button>

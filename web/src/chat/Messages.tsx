@@ -5,7 +5,7 @@ import { Said } from "../setup/ways";
 import { href } from "../store";
 import { Badge, Button, Loaded } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
-import { Receipt } from "../ui/Receipt";
+import { byCall, Receipt } from "../ui/Receipt";
 import { draftOf } from "./draft";
 import { giveBack } from "./sending";
 
@@ -20,10 +20,11 @@ interface Props {
 }
 
 export function Messages({ messages, receipts, who, session, onFile }: Props) {
+  const calls = byCall(receipts);
   const between = (from: number, to = Infinity) =>
-    receipts
-      .filter(({ seq }) => from <= seq && seq < to)
-      .map((change) => <Receipt key={`c${change.id}`} change={change} as={who} />);
+    calls
+      .filter(([{ seq }]) => from <= seq && seq < to)
+      .map((changes) => <Receipt key={`c${changes[0].id}`} changes={changes} as={who} />);
   const said = (message: Message, at: number) => {
     const { seq, role, text, status } = message;
     if (role === "tool") return null;

@@ -2,8 +2,26 @@ import { Hash, Plus } from "lucide-react";
 import { useState } from "react";
 import { act, both, derived, useAction } from "../api";
 import { agentName, when } from "../format";
-import { Button, Quick, Rows } from "../ui/kit";
+import { useDraft } from "../ui/drafts";
+import { Badge, Button, Quick, Rows } from "../ui/kit";
+import type { Draft } from "./draft";
 import { ROOM } from "./Room";
+
+/** Whether something was typed or attached there, and not sent. */
+function useHasDraft(place: string) {
+  const [[draft], [pictures]] = [useDraft<Draft>(`text ${place}`), useDraft<unknown[]>(`pictures ${place}`)];
+  return !!(draft?.text.trim() || pictures?.length);
+}
+
+function Marks({ place, asks }: { place: string; asks: boolean }) {
+  const hasDraft = useHasDraft(place);
+  return (
+    <>
+      {asks && <Badge>waiting</Badge>}
+      {hasDraft && <Badge>draft</Badge>}
+    </>
+  );
+}
 
 export function Sidebar({
   own,
@@ -19,6 +37,8 @@ export function Sidebar({
   const words = query.trim();
   const chats = useAction("talk.list", { limit: words ? 2000 : limit }, { as: "", delay: 1 });
   const rooms = useAction("room.list", {}).data ?? [];
+  const asking = useAction("talk.asking", {}, { as: "" }).data ?? [];
+  const begun = useHasDraft(`${own} new`);
   const asked = words ? ({ query, layer: "conversations", limit: 30 } as const) : null;
   const hits = useAction("recall", asked, { live: false, delay: 200 });
   const titled = derived(chats, (all) =>
@@ -60,8 +80,14 @@ export function Sidebar({
               onClick={() => onOpen(ROOM, name)}
             >
               <Hash size={14} aria-hidden /> {name}
+              <Marks place={`${ROOM} ${name}`} asks={asking.includes(`#${name}`)} />
             </button>
           ))}
+        {!asked && begun && !open.includes("new") && (
+          <button type="button" className="row" onClick={() => onOpen(own, "new")}>
+            Not sent yet <Badge>draft</Badge>
+          </button>
+        )}
         <Rows
           query={rows}
           step={Infinity}
@@ -72,9 +98,10 @@ export function Sidebar({
             <li key={id}>
               <button type="button" aria-current={open.includes(id)} onClick={() => onOpen(who, id)}>
                 <span className="clamp">{text.slice(0, 200) || "Untitled"}</span>
-                <span className="muted small">
+                <span className="row wrap muted small">
                   {who !== own && `${agentName(who)} · `}
                   {when(time)}
+                  <Marks place={`${who} ${id}`} asks={asking.includes(id)} />
                 </span>
               </button>
             </li>

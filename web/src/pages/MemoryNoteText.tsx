@@ -1,8 +1,9 @@
-import { useEffect, useMemo, useRef } from "react";
-import { useAction } from "../api";
+import { useCallback, useEffect, useMemo, useRef } from "react";
+import { act, useAction } from "../api";
 import { href } from "../store";
 import { Failed, showSought } from "../ui/kit";
 import { type Linker, Markdown } from "../ui/Markdown";
+import { toast } from "../ui/toasts";
 
 /** After a note's path and `#`: words to find, where there is no heading or block to name. */
 export const WORDS = ":~:";
@@ -54,9 +55,24 @@ export function NoteText({ path, text, tab, part = "", embedded }: Props) {
     },
     [targets, path, tab, embedded],
   );
+  // What is shown may be only a part of the note, and a moment old.
+  const toggle = useCallback(
+    async (changed: string) => {
+      const base = (await act("vault.read", { note: path }))?.text;
+      if (base === undefined) return;
+      const at = base.lastIndexOf(text);
+      if (at < 0) return toast("The note has just changed. Look at it, and tick again.", "error");
+      await act("vault.save", {
+        note: path,
+        base,
+        text: base.slice(0, at) + changed + base.slice(at + text.length),
+      });
+    },
+    [path, text],
+  );
   return (
     <div ref={root}>
-      <Markdown text={text} linker={linker} />
+      <Markdown text={text} linker={linker} onToggle={path.startsWith("@") ? undefined : toggle} />
     </div>
   );
 }

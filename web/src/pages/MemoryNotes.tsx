@@ -73,7 +73,7 @@ export function Notes({ open }: { open: string }) {
 
 function NewNote({ name, onClose }: { name?: string; onClose: () => void }) {
   async function create({ note = "", text }: Values) {
-    const made = await act("vault.create", { note, text });
+    const made = await act("vault.new", { note, text });
     if (!made) return false;
     onClose();
     go("memory", "notes", made.path);

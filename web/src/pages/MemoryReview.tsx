@@ -1,4 +1,4 @@
-import { Undo2 } from "lucide-react";
+import { Redo2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { act, type Name, type Row, useAction } from "../api";
 import { compact, when } from "../format";
@@ -16,7 +16,12 @@ export function Changes(props: {
   undo: "memory.undo" | "vault.undo";
 }) {
   return (
-    <List items={props.changes} step={6} empty="No changes yet. Each one is listed here, and can be undone.">
+    <List
+      items={props.changes}
+      identity={({ id }) => id}
+      step={6}
+      empty="No changes yet. Each one is listed here, and can be undone."
+    >
       {({ id, ...change }) => (
         <li key={id} className="stack">
           <div className="row">
@@ -27,8 +32,12 @@ export function Changes(props: {
             {change.undone ? (
               <Badge>undone</Badge>
             ) : (
-              <Button kind="quiet" icon={Undo2} onClick={() => act(props.undo, { id }, "Undone.")}>
-                Undo
+              <Button
+                kind="quiet"
+                icon={change.why === "undo" ? Redo2 : Undo2}
+                onClick={() => act(props.undo, { id }, change.why === "undo" ? "Redone." : "Undone.")}
+              >
+                {change.why === "undo" ? "Redo" : "Undo"}
               </Button>
             )}
           </div>

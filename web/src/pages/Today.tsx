@@ -10,6 +10,7 @@ import { Goals } from "../today/Goals";
 import { Inbox } from "../today/Inbox";
 import { Priorities } from "../today/Priorities";
 import { Todos } from "../today/Todos";
+import { Reached, Unpriced } from "../today/Unpriced";
 import { Waiting } from "../today/Waiting";
 import { Avatar, Badge, Loaded, Meter, Page, Panel, Rows, Tabs } from "../ui/kit";
 import "../today/today.css";
@@ -107,26 +108,26 @@ function Spending() {
       }
     >
       <Loaded query={usage}>
-        {({ today, caps: { daily_usd: cap = 0 } }) => (
-          <>
-            <p>
-              <span className="figure">{dollars(today.usd)}</span>{" "}
-              <span className="muted">of {dollars(cap)}</span>
-            </p>
-            <Meter value={today.usd} most={cap} label="Of the daily cap" />
-            <p className="muted small">
-              {plural(today.calls, "model call")}, {compact(today.input + today.output)} tokens
-            </p>
-            {today.unpriced_tokens > 0 && (
-              <p className="notice warn small">
-                {compact(today.unpriced_tokens)} tokens have no price, so this cap does not stop them.{" "}
-                <a className="way" href={href("usage")}>
-                  Give one
-                </a>
+        {(spent) => {
+          const {
+            today,
+            caps: { daily_usd: cap = 0 },
+          } = spent;
+          return (
+            <div className="stack">
+              <p>
+                <span className="figure">{dollars(today.usd)}</span>{" "}
+                <span className="muted">of {dollars(cap)}</span>
               </p>
-            )}
-          </>
-        )}
+              <Meter value={today.usd} most={cap} label="Of the daily cap" />
+              <p className="muted small">
+                {plural(today.calls, "model call")}, {compact(today.input + today.output)} tokens
+              </p>
+              <Reached usd={today.usd} cap={cap} />
+              <Unpriced spent={spent} />
+            </div>
+          );
+        }}
       </Loaded>
     </Panel>
   );

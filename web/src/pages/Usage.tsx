@@ -1,6 +1,7 @@
 import { ChartColumn } from "lucide-react";
 import { type Result, useAction } from "../api";
 import { compact, dollars, plural, when } from "../format";
+import { Reached, Unpriced } from "../today/Unpriced";
 import { Empty, Loaded, Meter, Page, Panel } from "../ui/kit";
 import { Caps, Prices } from "./UsageCaps";
 import "./usage.css";
@@ -43,17 +44,6 @@ export default function Usage() {
   );
 }
 
-function Unpriced({ spent: { today, caps } }: { spent: Spent }) {
-  if (!today.unpriced_tokens) return null;
-  return (
-    <p className="notice warn">
-      Today’s calls include {compact(today.unpriced_tokens)} tokens with no price. No cap in dollars stops
-      those: only the cap of {compact(caps.daily_tokens ?? 0)} tokens a day does. Give the model a price
-      below.
-    </p>
-  );
-}
-
 function Total({ title, sum, cap }: { title: string; sum: Sum; cap?: number }) {
   return (
     <Panel title={title}>
@@ -62,10 +52,11 @@ function Total({ title, sum, cap }: { title: string; sum: Sum; cap?: number }) {
         {cap !== undefined && <span className="muted">of {dollars(cap)}</span>}
       </p>
       {cap !== undefined && <Meter value={sum.usd} most={cap} label={`${title}, of the cap`} />}
+      <Reached usd={sum.usd} cap={cap} />
       <p className="muted small">
         {plural(sum.calls, "call")}
         {sum.input > 0 && `, ${Math.round((sum.cached / sum.input) * 100)}% cached`}
-        {sum.unpriced_tokens > 0 && `, and ${compact(sum.unpriced_tokens)} tokens of unknown price`}
+        {sum.unpriced_tokens > 0 && `, and ${compact(sum.unpriced_tokens)} tokens that had no price`}
       </p>
     </Panel>
   );

@@ -1,6 +1,7 @@
 import { act, type Result } from "../api";
 import { Text } from "../setup/fields";
 import { profile } from "../store";
+import { Rates, savePrice } from "../today/Unpriced";
 import { Button, Form, Panel, type Values } from "../ui/kit";
 
 type Spent = Result<"usage">;
@@ -51,38 +52,16 @@ export function Caps({ caps }: { caps: Spent["caps"] }) {
 }
 
 export function Prices({ models }: { models: Spent["by_model"] }) {
-  const save = ({ model = "", input, output }: Values) =>
-    act(
-      "models.price",
-      { model, input: Number(input), output: Number(output) },
-      (price) => `${price.model} now counts at $${price.input} in and $${price.output} out.`,
-    );
   return (
     <Panel title="A model’s price">
-      <Form onSubmit={save}>
-        <Text
-          label="Model"
-          name="model"
-          list="used"
-          required
-          defaultValue={models.find((one) => one.unpriced_tokens)?.key}
-        />
+      <Form onSubmit={savePrice}>
+        <Text label="Model" name="model" list="used" required />
         <datalist id="used">
           {models.map(({ key }) => (
             <option key={key} value={key} />
           ))}
         </datalist>
-        <div className="row">
-          <Text
-            label="Dollars for a million tokens in"
-            name="input"
-            type="number"
-            min={0}
-            step="any"
-            required
-          />
-          <Text label="For a million out" name="output" type="number" min={0} step="any" required />
-        </div>
+        <Rates />
         <div>
           <Button type="submit">Save the price</Button>
         </div>

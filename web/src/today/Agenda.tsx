@@ -1,7 +1,7 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useState } from "react";
 import { act, both, type Result, type Row, useAction } from "../api";
-import { when } from "../format";
+import { plural, when } from "../format";
 import { Said } from "../setup/ways";
 import { href } from "../store";
 import { useDraft } from "../ui/drafts";
@@ -25,6 +25,16 @@ function onDay({ start, end, all_day, title, place }: Row<"events.list">, date: 
   const time = all_day || start < date ? "" : start.slice(11, 16);
   const until = all_day || end >= after(date, 1) || end === start ? "" : `until ${end.slice(11, 16)}`;
   return { time, text: title, more: [until, place].filter(Boolean).join(" · ") };
+}
+
+function ofRuns({ name, time, last, count, missed }: Row<"cron.days">): Entry {
+  const more = [missed && "missed", count > 1 && `${plural(count, "time")}, until ${last.slice(11, 16)}`];
+  return {
+    time: time.slice(11, 16),
+    text: name,
+    more: more.filter(Boolean).join(" · "),
+    link: href("schedules"),
+  };
 }
 
 function Entries({ entries, empty }: { entries: Entry[]; empty: React.ReactNode }) {
@@ -58,9 +68,11 @@ function Warnings({ day }: { day: Day }) {
 }
 
 export function Agenda({ day }: { day: Day }) {
+  const runs = useAction("cron.days", { first: day.date, days: 1 }).data;
+  const next = day.due.map((due) => ({ ...due, last: due.time, count: 1, missed: false }));
   const entries = [
     ...day.events.map((event) => onDay(event, day.date)),
-    ...day.due.map((due) => ({ time: due.time.slice(11, 16), text: due.name, link: href("schedules") })),
+    ...(runs ?? next).map(ofRuns),
   ];
   const empty = day.calendar_warnings.length ? (
     "Nothing that could be read."
@@ -132,6 +144,7 @@ export function Week({ day }: { day: Day }) {
   const dates = Array.from({ length: 7 }, (_, at) => after(day.date, weeks * 7 + at));
   const events = useAction("events.list", { from: dates[0], to: dates[6] });
   const open = useAction("todo.list", {});
+  const jobs = useAction("cron.days", { first: after(day.date, weeks * 7) });
   return (
     <>
       <div className="row">
@@ -140,8 +153,8 @@ export function Week({ day }: { day: Day }) {
         {weeks !== 0 && <Button onClick={() => setWeeks(0)}>From today</Button>}
       </div>
       <Warnings day={day} />
-      <Loaded query={both(events, open)}>
-        {([found, todos]) => (
+      <Loaded query={both(events, both(open, jobs))}>
+        {([found, [todos, runs]]) => (
           <div className="grid week">
             {dates.map((date) => {
               const entries = [
@@ -161,9 +174,7 @@ export function Week({ day }: { day: Day }) {
                 ...day.upcoming
                   .filter((fact) => fact.date === date)
                   .map((fact) => ({ time: "", text: fact.text })),
-                ...[...day.due, ...day.later]
-                  .filter((due) => due.time.startsWith(date))
-                  .map((due) => ({ time: due.time.slice(11, 16), text: due.name, link: href("schedules") })),
+                ...runs.filter(({ time }) => time.startsWith(date)).map(ofRuns),
               ];
               return (
                 <Panel key={date} title={when(date)}>

@@ -1,8 +1,8 @@
 import { useEffect } from "react";
-import { useAction } from "../api";
+import { derived, useAction } from "../api";
 import { bytes, when } from "../format";
 import { Panel, Rows } from "../ui/kit";
-import { Receipt } from "../ui/Receipt";
+import { byCall, Receipt } from "../ui/Receipt";
 
 const BY = { model: "", owner: ", by you", hestia: ", in the background" };
 
@@ -19,19 +19,25 @@ export function Changes({ whole }: { whole?: boolean }) {
   return (
     <Panel title="Recent changes" aside={aside}>
       <Rows
-        query={query}
+        query={derived(query, byCall)}
+        identity={([{ id, state }]) => id + state}
         step={whole ? 30 : 3}
         filter={
-          whole ? { label: "Find among the last 500 changes", text: (change) => change.text } : undefined
+          whole
+            ? {
+                label: "Find among the last 500 changes",
+                text: (call) => call.map(({ text }) => text).join(),
+              }
+            : undefined
         }
         empty="What Hestia changes is listed here, with a way back."
       >
-        {(change) => (
+        {([change, ...rest]) => (
           <li key={change.id}>
-            <Receipt change={change}>
+            <Receipt changes={[change, ...rest]}>
               <div className="muted small">
                 c{change.id}, {when(change.time)}
-                {change.undoes ? `, undoes c${change.undoes}` : BY[change.by]}
+                {change.undoes ? `, undoes c${rest.at(-1)?.undoes ?? change.undoes}` : BY[change.by]}
               </div>
             </Receipt>
           </li>

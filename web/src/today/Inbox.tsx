@@ -1,4 +1,4 @@
-import { FileText } from "lucide-react";
+import { AlarmClock, Check, FileText } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
 import { act, call, type Result, useAction } from "../api";
 import { when } from "../format";
@@ -6,6 +6,8 @@ import { Said } from "../setup/ways";
 import { href, profile } from "../store";
 import { Badge, Button, Dialog, Empty, Loaded, Panel, Quick } from "../ui/kit";
 import { Markdown } from "../ui/Markdown";
+import { useSteady } from "../ui/steady";
+import { toast } from "../ui/toasts";
 
 type Letter = Result<"inbox.page">["items"][number];
 const Files = lazy(() => import("./ResultFile"));
@@ -19,6 +21,7 @@ export function Inbox({ whole }: { whole?: boolean }) {
   const inbox = useAction("inbox.page", { limit, new: onlyNew }, { delay: 1 });
   const ids = inbox.data?.items.filter((item) => item.new).map((item) => item.id) ?? [];
   const unseen = (inbox.data?.unread ?? 0) - ids.length;
+  const list = useSteady<HTMLUListElement>(inbox.data?.items.map(({ id }) => id).join() ?? "");
   const aside = (
     <div className="row">
       {whole && (
@@ -43,7 +46,7 @@ export function Inbox({ whole }: { whole?: boolean }) {
                 Results of <a href={href("schedules")}>scheduled jobs</a> and cards arrive here.
               </Empty>
             )}
-            <ul className="list">
+            <ul ref={list} className="list">
               {items.map((item, at) => (
                 <Item key={item.id} item={item} first={!at} />
               ))}
@@ -73,13 +76,14 @@ function Item({ item, first }: { item: Letter; first: boolean }) {
         </summary>
         {open && (
           <div className="stack letter">
-            {item.is_result ? (
+            {item.text === item.title ? null : item.is_result ? (
               <Markdown text={item.text} />
             ) : (
               <p className="lines">
                 <Said text={item.text} />
               </p>
             )}
+            {item.reminder && <Reminder id={item.reminder} letter={item.id} />}
             <div className="row wrap small">
               {item.files.map((path) => (
                 <Button key={path} icon={FileText} onClick={() => showFile(path)}>
@@ -87,7 +91,9 @@ function Item({ item, first }: { item: Letter; first: boolean }) {
                 </Button>
               ))}
               {item.card && <a href={href("board", item.card)}>Its card</a>}
-              {item.session && <a href={href("chat", item.profile, item.session)}>Its conversation</a>}
+              {item.session && !item.reminder && (
+                <a href={href("chat", item.profile, item.session)}>Its conversation</a>
+              )}
             </div>
             <Reply item={item} />
           </div>
@@ -101,6 +107,35 @@ function Item({ item, first }: { item: Letter; first: boolean }) {
         </Dialog>
       )}
     </li>
+  );
+}
+
+const LATER = { "In an hour": "1 hour", Tomorrow: "1 day" };
+
+function Reminder({ id, letter }: { id: string; letter: number }) {
+  const [said, setSaid] = useState("");
+  async function answered(text?: string) {
+    if (!text) return;
+    setSaid(text);
+    toast(text);
+    await call("inbox.read", { ids: [letter] }).catch(() => {});
+  }
+  const snooze = async (later: string) => {
+    const job = await act("cron.snooze", { id, when: later });
+    return answered(job && `It comes again: ${when(job.next)}.`);
+  };
+  return (
+    <div className="row wrap">
+      <Button icon={Check} onClick={() => act("cron.done", { id }).then(answered)}>
+        Done
+      </Button>
+      {Object.entries(LATER).map(([label, later]) => (
+        <Button key={label} icon={AlarmClock} onClick={() => snooze(later)}>
+          {label}
+        </Button>
+      ))}
+      <span className="muted small">{said}</span>
+    </div>
   );
 }
 

@@ -17,10 +17,11 @@ export function Priorities({ day }: { day: Day }) {
     <Panel title="Priorities" aside={proposed.size > 0 && accept}>
       <List
         items={[...day.proposed, ...day.priorities.filter((one) => !proposed.has(one.text))]}
+        identity={({ text }) => text}
         empty="What would make today a good day?"
       >
         {(one) => (
-          <li key={one.text}>
+          <li key={`${proposed.has(one.text) && one.number} ${one.text}`}>
             {proposed.has(one.text) ? (
               <>
                 <Badge>proposed</Badge>
@@ -29,8 +30,8 @@ export function Priorities({ day }: { day: Day }) {
                 <Button
                   kind="quiet"
                   icon={X}
-                  label={`Reject ${one.text}, and accept the others`}
-                  onClick={() => act("priority.drop", { which: one.text })}
+                  label={`Reject ${readable(one.text)}`}
+                  onClick={() => act("priority.reject", { text: one.text })}
                 />
               </>
             ) : (
@@ -46,14 +47,15 @@ export function Priorities({ day }: { day: Day }) {
                 <Button
                   kind="quiet"
                   icon={X}
-                  label={`Drop ${one.text}`}
-                  onClick={() => act("priority.drop", { which: one.text })}
+                  label={`${proposed.size ? "Reject" : "Drop"} ${readable(one.text)}`}
+                  onClick={() => proposed.size ? act("priority.reject", { text: one.text }) : act("priority.drop", { which: one.text })}
                 />
               </>
             )}
           </li>
         )}
       </List>
+      {proposed.size > 0 && <p className="muted small">Adding or ticking one also accepts those proposed.</p>}
       <Quick label="Add a priority" button="Add" onSubmit={(text) => act("priority.add", { text })} />
     </Panel>
   );

@@ -8,7 +8,7 @@ export function Todos({ today }: { today: string }) {
   const todos = derived(useAction("todo.list", {}), (all) => all.filter((todo) => !todo.planned));
   return (
     <Panel title="To-dos">
-      <Rows query={todos} step={8} empty="Nothing is on your list.">
+      <Rows query={todos} identity={({ id }) => id} step={8} empty="Nothing is on your list.">
         {(todo) => (
           <li key={todo.id}>
             <label className="row grow">

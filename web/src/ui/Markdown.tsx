@@ -1,9 +1,15 @@
-import { Marked, type MarkedToken, type Token } from "marked";
+import { Marked, type MarkedToken, type Token, type Tokens } from "marked";
 import { createElement, Fragment, memo, type ReactNode } from "react";
 import { href } from "../store";
 
 /** Draws a link to a note or a file. `embed` is for one that begins with `!`. */
 export type Linker = (link: string, label: ReactNode, embed: boolean) => ReactNode;
+
+interface Drawing {
+  linker?: Linker;
+  /** What a press on this checkbox does. */
+  ticker?: (box: Token) => void;
+}
 
 type Obsidian =
   | { type: "wiki"; raw: string; inner: string }
@@ -41,12 +47,33 @@ function unescaped(address: string) {
   }
 }
 
-function draw(tokens: Token[] = [], linker?: Linker): ReactNode {
-  return tokens.map((token, at) => <Fragment key={at}>{one(token as MarkedToken, linker)}</Fragment>);
+function boxesIn(tokens: Token[]) {
+  const boxes: Tokens.Checkbox[] = [];
+  NOTES.walkTokens(
+    tokens,
+    (token) => void (token.type === "checkbox" && boxes.push(token as Tokens.Checkbox)),
+  );
+  return boxes;
 }
 
-function one(token: MarkedToken | Obsidian, linker?: Linker): ReactNode {
-  const all = (tokens?: Token[]) => draw(tokens, linker);
+/** The text with one checkbox toggled. Tokens have no place, and code may hold what looks like one, so each is tried. */
+function toggled(text: string, place: number) {
+  const isTicked = (version: string) => boxesIn(NOTES.lexer(version))[place]?.checked;
+  const before = isTicked(text);
+  for (const { index } of [...text.matchAll(/(?<=[-*+.)]\s+\[)[ xX](?=\] )/g)].slice(place)) {
+    const changed = text.slice(0, index) + (before ? " " : "x") + text.slice(index + 1);
+    if (isTicked(changed) !== before) return changed;
+  }
+  return text;
+}
+
+function draw(tokens: Token[] = [], how: Drawing): ReactNode {
+  return tokens.map((token, at) => <Fragment key={at}>{one(token as MarkedToken, how)}</Fragment>);
+}
+
+function one(token: MarkedToken | Obsidian, how: Drawing): ReactNode {
+  const { linker, ticker } = how;
+  const all = (tokens?: Token[]) => draw(tokens, how);
   switch (token.type) {
     case "wiki": {
       const [link = "", ...shown] = token.inner.split(/\\?\|/);
@@ -78,9 +105,21 @@ function one(token: MarkedToken | Obsidian, linker?: Linker): ReactNode {
     case "codespan":
       return <code>{token.text}</code>;
     case "checkbox":
-      return token.checked ? "☑ " : "☐ ";
+      return (
+        <input
+          type="checkbox"
+          aria-label="Done"
+          checked={token.checked}
+          disabled={!ticker}
+          onChange={() => ticker?.(token)}
+        />
+      );
     case "list": {
-      const items = token.items.map((item, at) => <li key={at}>{all(item.tokens)}</li>);
+      const items = token.items.map((item, at) => (
+        <li key={at} className={item.task ? "task" : undefined}>
+          {all(item.tokens)}
+        </li>
+      ));
       return token.ordered ? <ol start={token.start || 1}>{items}</ol> : <ul>{items}</ul>;
     }
     case "table":
@@ -127,11 +166,23 @@ function one(token: MarkedToken | Obsidian, linker?: Linker): ReactNode {
   }
 }
 
+interface Props {
+  text: string;
+  linker?: Linker;
+  /** Lets its checkboxes be pressed, and is given the text as it then reads. */
+  onToggle?: (text: string) => void;
+}
+
 /** Made of elements and never of HTML, so markup in the text stays text. A remote image is only a link. */
-export const Markdown = memo(({ text, linker }: { text: string; linker?: Linker }) => {
+export const Markdown = memo(({ text, linker, onToggle }: Props) => {
   try {
-    if (text.length < 200_000)
-      return <div className="markdown">{draw((linker ? NOTES : REPLIES).lexer(text), linker)}</div>;
+    if (text.length < 200_000) {
+      const tokens = (linker ? NOTES : REPLIES).lexer(text);
+      const ticker =
+        onToggle &&
+        ((box: Token) => onToggle(toggled(text, boxesIn(tokens).indexOf(box as Tokens.Checkbox))));
+      return <div className="markdown">{draw(tokens, { linker, ticker })}</div>;
+    }
   } catch {
     // It is nested too deeply to be read as Markdown.
   }

@@ -2,10 +2,11 @@ import { type LucideIcon, X } from "lucide-react";
 import { type ComponentProps, type CSSProperties, type ReactNode, useEffect, useRef, useState } from "react";
 import type { Query } from "../api";
 import { agentName, hue } from "../format";
+import { connected } from "../live";
 import { Said } from "../setup/ways";
 import { href, route } from "../store";
 import { draftAt, dropDraft, keepDraft } from "./drafts";
-import { steady } from "./steady";
+import { steady, useSteady } from "./steady";
 
 export function Page(props: {
   title: string;
@@ -215,7 +216,17 @@ export function Empty({ icon: Icon, children }: { icon?: LucideIcon; children: R
 
 /** Why a query has no answer, or only an old one. Nothing, if it has not failed. */
 export function Failed({ query }: { query: Query<unknown> }) {
+  const online = connected.use();
   if (!query.error) return null;
+  // The banner says why, once for the whole page, and the query is read again when the connection is back.
+  if (query.unreachable && !online)
+    return (
+      query.data === undefined && (
+        <p className="muted small">
+          Not loaded.<span className="read-aloud"> {query.error}</span>
+        </p>
+      )
+    );
   return (
     <div className="notice bad row" role="alert">
       <span className="grow">
@@ -249,6 +260,8 @@ interface ListProps<T> {
   filter?: { label: string; text: (item: T) => string };
   /** Finds the item that a link points at, which is then drawn and scrolled to. */
   sought?: (item: T) => boolean;
+  /** Tells the items apart, where they come and go by themselves. When one does, the list takes no tap for a moment. */
+  identity?: (item: T) => unknown;
   children: (item: T, at: number) => ReactNode;
 }
 
@@ -259,7 +272,7 @@ export function List<T>(props: ListProps<T> & { items: readonly T[] }) {
   const { step = 50, filter } = props;
   const [wanted, setWanted] = useState(step);
   const [typed, setTyped] = useState("");
-  const list = useRef<HTMLUListElement>(null);
+  const list = useSteady<HTMLUListElement>(props.identity ? props.items.map(props.identity).join() : "");
   const words = folded(typed).split(/\s+/).filter(Boolean);
   const items =
     filter && words.length
@@ -267,7 +280,7 @@ export function List<T>(props: ListProps<T> & { items: readonly T[] }) {
       : props.items;
   const found = props.sought ? items.findIndex(props.sought) : -1;
   const count = Math.max(wanted, found + 1);
-  useEffect(() => showSought(list.current?.children[found]), [found]);
+  useEffect(() => showSought(list.current?.children[found]), [found, list]);
   if (!props.items.length) return props.empty ? <Empty>{props.empty}</Empty> : null;
   return (
     <>

@@ -1,6 +1,8 @@
 """A note as the dashboard shows and saves it."""
 
+import json
 import mimetypes
+import re
 
 from msgspec import Struct
 
@@ -13,12 +15,25 @@ from hestia.lib.merge import merged
 from hestia.lib.properties import read_properties
 from hestia.lib.text import clean, plain_ends, split_lines
 from hestia.memory.pages import read_pages
-from hestia.memory.vault.edit import Receipt, checked_path, revise, write_effects
+from hestia.memory.vault.edit import Receipt, checked_path, create, revise, write_effects
 from hestia.memory.vault.find import find, shown
 from hestia.memory.vault.graph import look
 from hestia.memory.vault.links import Resolver
 
 _READS = (Effect("recall", "vault"),)
+_STAND_INS = str.maketrans(':\\|"[]', "---'()", "*?<>#^")
+
+
+@action("vault.new", write_effects, callers=("api",))
+async def new(context: Context, note: str, text: str = "") -> Receipt:
+    """Make a note from a title as people write one. If no file can have that name, it stays as an alias."""
+    parts = [re.sub(r"\s*:\s+", " - ", part).translate(_STAND_INS) for part in note.split("/")]
+    path = "/".join(" ".join(part.split()).rstrip(". ") for part in parts)
+    if "" in path.split("/"):
+        return await create(context, note, text)  # Nothing is left of a name, and that says what would do.
+    if (title := note.rpartition("/")[2].strip()) != path.rpartition("/")[2] and not text.startswith("---"):
+        text = f"---\naliases: [{json.dumps(title, ensure_ascii=False)}]\n---\n{text or f'# {title}'}"
+    return await create(context, path, text)
 
 
 @action("vault.save", write_effects, callers=("api",))
