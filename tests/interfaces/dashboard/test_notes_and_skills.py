@@ -38,6 +38,7 @@ def test_a_note_follows_the_disk_merges_links_and_keeps_drafts(page, owner):
     until(lambda: note.read_text() == "- eggs, a dozen\n- milk\n\nDeposit: 950")
     button(page, "Why: Flat.md").click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Flat.*Changed by you", re.S))
+    expect(page.get_by_role("dialog").get_by_role("link", name="Flat").first).to_be_visible()
 
     owner.put("vault/work/Plan.md", "The plan at work.")
     owner.put("vault/home/Plan.md", "The plan at home.")

@@ -145,7 +145,8 @@ def test_skills_are_edited_reviewed_before_an_install_and_restored(page, owner):
     until((owner.home / "skills/glaze/SKILL.md").exists)
 
 
-def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner):
+def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner, model):
+    owner.run("config", "set", "model.context_length", "90000")
     page.visit("settings")
     page.get_by_label("Model", exact=True).fill("another")
     page.get_by_label("Key, if the server needs one").fill("pear-canary-1177")
@@ -160,6 +161,22 @@ def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner
     expect(page.get_by_placeholder("It is set")).to_be_empty()
     now = owner.json("config", "get", "model")
     assert not (now["base_url"] or now["api_key"] or "canary" in owner.text("config.yaml"))
+    page.get_by_role("combobox", name="Provider").select_option("custom")
+    expect(page.get_by_label("Address, for a server")).to_have_value(model.url)
+    page.get_by_label("Model", exact=True).fill("another")
+    button(page, "Save").click()
+    until(lambda: owner.json("config", "get", "model.context_length") == 90000)
+
+    (owner.home / "profiles/coach").mkdir(parents=True)
+    page.reload()
+    page.get_by_label("Profile", exact=True).select_option("coach")
+    page.get_by_label("Try it first").uncheck()
+    page.get_by_label("Address, for a server").fill(address := model.url.replace("127.0.0.1", "localhost"))
+    button(page, "Save").click()
+    until((owner.home / "profiles/coach/config.yaml").exists)
+    own = owner.json("-p", "coach", "config", "get", "model")
+    assert (own["base_url"], own["default"], own["context_length"]) == (address, "another", 90000)
+    page.get_by_label("Profile", exact=True).select_option("default")
     page.visit("settings/policy")
     for text, said in (
         ("profiles: {all: {host: a}}", "not saved"),
