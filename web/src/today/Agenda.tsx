@@ -70,10 +70,7 @@ function Warnings({ day }: { day: Day }) {
 export function Agenda({ day }: { day: Day }) {
   const runs = useAction("cron.days", { first: day.date, days: 1 }).data;
   const next = day.due.map((due) => ({ ...due, last: due.time, count: 1, missed: false }));
-  const entries = [
-    ...day.events.map((event) => onDay(event, day.date)),
-    ...(runs ?? next).map(ofRuns),
-  ];
+  const entries = [...day.events.map((event) => onDay(event, day.date)), ...(runs ?? next).map(ofRuns)];
   const empty = day.calendar_warnings.length ? (
     "Nothing that could be read."
   ) : (

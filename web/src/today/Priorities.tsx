@@ -48,7 +48,11 @@ export function Priorities({ day }: { day: Day }) {
                   kind="quiet"
                   icon={X}
                   label={`${proposed.size ? "Reject" : "Drop"} ${readable(one.text)}`}
-                  onClick={() => proposed.size ? act("priority.reject", { text: one.text }) : act("priority.drop", { which: one.text })}
+                  onClick={() =>
+                    proposed.size
+                      ? act("priority.reject", { text: one.text })
+                      : act("priority.drop", { which: one.text })
+                  }
                 />
               </>
             )}

@@ -71,7 +71,9 @@ export function Receipt({ changes, as, children }: Props) {
               )}
             </div>
           ))}
-          {changes.length > MOST_LINES && <div className="change muted">And {changes.length - MOST_LINES} more.</div>}
+          {changes.length > MOST_LINES && (
+            <div className="change muted">And {changes.length - MOST_LINES} more.</div>
+          )}
           {children}
         </div>
         {state === "standing" ? (
