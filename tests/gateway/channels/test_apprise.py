@@ -7,6 +7,9 @@ import pytest
 from aiohttp import web
 
 from hestia.app.destinations import home_of
+from hestia.core.channels import Outbound
+from hestia.gateway.channels import Setup
+from hestia.gateway.channels.apprise import Adapter
 from tests.gateway.channels.contract import Contract, Rig, Seen, Stage
 from tests.gateway.channels.loopback import Loopback
 
@@ -80,3 +83,11 @@ def test_it_is_home_only_if_it_reaches_the_owner_alone(stage, world):
     assert home_of(world.app) is None
     world.app.config.set({"channels.apprise.private": ["all"]})
     assert str(home_of(world.app)) == "apprise:all"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "paid"), [("telnyx", True), ("elks", True), ("bulksms", True), ("json", False)]
+)
+def test_a_text_through_a_paid_service_has_a_price(world, tmp_path, scheme, paid):
+    channel = Adapter(Setup("apprise", {"url": f"{scheme}://key@+15550100"}, tmp_path), world.app)
+    assert bool(channel.fee(Outbound("key", "", "", "Hello", "Hello"))[1]) == paid
