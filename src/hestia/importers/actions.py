@@ -107,9 +107,7 @@ def _about_the_models(context: Context, report: Report) -> list[str]:
         for trouble in _about_the_model(config):
             if trouble not in usual:
                 others.setdefault(trouble.replace(str(config.home.env), "its .env"), []).append(name)
-    return usual + [
-        f"For {', '.join(names)} (use `hestia -p NAME`): {text}" for text, names in others.items()
-    ]
+    return usual + [f"For {', '.join(names)} (give -p NAME): {text}" for text, names in others.items()]
 
 
 def _about_the_model(config: Config) -> list[str]:
