@@ -12,9 +12,12 @@ from textual import events
 from hestia.agent.invoke import invoke
 from hestia.agent.sessions import new_session
 from hestia.app.actions import Context
+from hestia.core.tasks import Notification
+from hestia.interfaces.tui import widgets
 from hestia.interfaces.tui.frame import Frame
+from hestia.lib.errors import StorageError
 from tests.homes import last_of, results_of
-from tests.scripted import call, slow, stall
+from tests.scripted import call, fail, slow, stall
 
 ODD = "[/x][b]y[/b]\x1b[2J\x9b"
 AS_TEXT = "[/x][b]y[/b]"
@@ -35,6 +38,11 @@ class Seat:
             await asyncio.sleep(0.03)
         assert not {"\x1b", "\x9b"} & set(self.screen)
 
+    async def rest(self):
+        """Until no key's work is left."""
+        while any(panel._doing for panel in self.pilot.app.panels.values()):
+            await asyncio.sleep(0.03)
+
     async def paste(self, text):
         self.pilot.app.post_message(events.Paste(text))
         await self.pilot.pause(0.02)
@@ -53,6 +61,7 @@ class Seat:
 @pytest.fixture
 def sit(world, monkeypatch):
     other = world.another_process()
+    monkeypatch.setattr(widgets, "STEADY_SECONDS", 0)  # The pilot is quicker than any hand.
 
     async def no_daemon():
         pass
@@ -222,3 +231,114 @@ def test_a_paste_is_outside_text_and_a_typed_yes_makes_the_change(sit, world, mo
         await seat.see("Saved in USER.md")
 
     sit(story)
+
+
+def test_a_double_press_counts_once_and_a_key_misses_a_job_that_has_slid_under_it(sit, monkeypatch):
+    async def story(seat):
+        card = await seat.elsewhere("kanban.create", title="Paint")
+        await seat.elsewhere("kanban.block", id=card.id, reason="Which colour?")
+        first, _ = [
+            await seat.elsewhere("cron.create", schedule=f"daily at {n}am", prompt=f"Job {n}") for n in (8, 9)
+        ]
+        await seat.press("f2")
+        await seat.see("Which colour?")
+        monkeypatch.setattr(widgets, "STEADY_SECONDS", 600)
+        await seat.press("enter")
+        await seat.see("What it needs to go on")
+        await seat.press("enter", *"Yellow")
+        await seat.see("Yellow")
+        assert (await seat.elsewhere("kanban.show", id=card.id)).status == "blocked"
+        await seat.press("enter")
+        await seat.see("Nothing waits for you.")
+
+        await seat.press("f4")
+        await seat.see("Job 8", "Job 9")
+        await seat.press("p")
+        await seat.see("paused")
+        await seat.press("p")
+        await seat.rest()
+        assert [job.name for job in await seat.elsewhere("cron.list") if job.paused] == ["Job 8"]
+        await seat.elsewhere("cron.remove", id=first.id)
+        await seat.see("Job 8", gone=True)
+        await seat.press("r")
+        await seat.rest()
+        assert await seat.elsewhere("cron.runs") == []
+
+    sit(story)
+
+
+def test_a_draft_stays_with_its_place_until_it_is_used_and_archiving_asks(sit):
+    async def story(seat):
+        await seat.press(*"Later", "ctrl+c", "up")
+        await seat.press("f2", "a")
+        await seat.see("A priority for today")
+        await seat.enter("-*")
+        await seat.see("A priority is one line")
+        seat.pilot.app.clear_notifications()
+        await seat.press("a")
+        await seat.see("A priority for today", "-*")
+        await seat.press("escape")
+        for title in ("First", "Second"):
+            await seat.elsewhere("kanban.create", title=title, triage=True)
+        await seat.press("f3")
+        await seat.see("Triage 2")
+        await seat.press("a")
+        await seat.see("A new card")
+        await seat.enter("Third")
+        await seat.see("i triage")
+        await seat.press("escape")
+        for typed in ("Mind the step", ""):
+            await seat.see("Esc closes", gone=True)
+            await seat.press("enter")
+            await seat.see("c comment")
+            await seat.press("c")
+            await seat.see("The card's agent reads it")
+            await seat.press(*typed, "escape", "end")
+        assert seat.pilot.app.unsent() == ["Later", "-*", "Third", "Mind the step"]
+
+        await seat.press("m")
+        await seat.see("Move “Second”")
+        await seat.press("x")
+        await seat.see("It leaves the board")
+        assert len(await seat.elsewhere("kanban.list")) == 2
+        await seat.press("y")
+        await seat.see("Triage 1")
+
+    sit(story)
+
+
+def test_only_what_was_shown_is_read_and_failures_look_like_failures(sit, world, model, monkeypatch):
+    async def story(seat):
+        inbox, app = seat.other.store.inbox, seat.pilot.app
+        await seat.press("f2")
+        await seat.see("Nothing waits for you.")
+        for number in range(14):
+            await inbox.add(Notification(f"Result {number:02}", "Its text"))
+        await app.talk._look_around()
+        await seat.see("Inbox (14 new)", "Show earlier ones")
+        await seat.press("end", "enter")
+        await seat.see("Result 00")
+        await seat.press("end", "enter")
+        await seat.see("Its text")
+        assert await inbox.count_unread() == 13
+        await seat.press("escape")
+
+        await seat.elsewhere("cron.create", schedule="daily at 8am", prompt="Water")
+        await seat.press("f4")
+        await seat.see("Water")
+        model.script(fail(400, "No such model"))
+        await seat.press("r")
+        await seat.see("Water failed.")
+        assert "error" in [one.severity for one in app._notifications]
+
+        async def broken(*_, **__):
+            raise StorageError("The disk is away.")
+
+        monkeypatch.setattr(world.store.cursors, "pulse", broken)
+        monkeypatch.setattr(app.panels["board"], "call", broken)
+        await seat.press("f3")
+        await seat.see("The disk is away. What is shown may be out of date.")
+        await seat.press("f1")
+        await seat.see("Result 13")
+
+    sit(story, (100, 40))

@@ -81,6 +81,8 @@ class Chat:
         self._filling: asyncio.Future[str] | None = None
         self.images = list(images)
         self.question: Question | None = None
+        self.in_sight: Callable[[], bool] = lambda: True
+        """A notification that is shown counts as read, so none is shown while the chat is hidden."""
         self._lines: asyncio.Queue[Line | None] = asyncio.Queue()
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping: asyncio.Task[None] | None = None
@@ -355,7 +357,7 @@ class Chat:
 
     async def _offer_what_waits(self) -> None:
         context = await self.chat.context()
-        if not (self.question and self.question.asks):
+        if self.in_sight() and not (self.question and self.question.asks):
             for item in await invoke(context, "inbox", {"new": True}):
                 self.view.notification(item)
                 # What reached the phone before this terminal opened is that chat's to discuss.

@@ -75,18 +75,35 @@ class BoardPanel(Panel):
         self._opened = None
         if choice == "move":
             await self.do_move(id)
-        elif choice and (text := await self.ask("A comment", field="The card's agent reads it")):
-            await self.call("kanban.comment", id=id, text=text)
+        elif choice:
+            await self.take_line(
+                f"comment {id}",
+                "A comment",
+                "The card's agent reads it",
+                lambda text: self.call("kanban.comment", id=id, text=text),
+            )
 
     async def do_add(self) -> None:
-        if not (title := await self.ask("A new card", field="What is to be done")):
-            return
+        await self.take_line("card", "A new card", "What is to be done", self._create)
+
+    async def _create(self, title: str) -> object:
         question = f"{title}\n\nAn agent starts on a ready card at once. One in triage waits for you."
         if column := await self.ask(question, {"r": "ready", "i": "triage"}):
-            await self.call("kanban.create", title=title, triage=column == "triage")
+            return await self.call("kanban.create", title=title, triage=column == "triage")
+        return None
 
     async def do_move(self, id: str | None = None) -> None:
-        if id := id or self._chosen:
-            title = (await self.call("kanban.show", id=id)).title
-            if status := await self.ask(f"Move “{title}” to", _MOVES):
-                await self.call("kanban.move", id=id, status=status)
+        if not (id := id or self._chosen):
+            return
+        title = (await self.call("kanban.show", id=id)).title
+        if not (status := await self.ask(f"Move “{title}” to", _MOVES)):
+            return
+        # It may have started while the question was open.
+        now = (await self.call("kanban.show", id=id)).status
+        costs = ["Its agent is working on it, and is stopped."] if now == "running" else []
+        if status == "archived":
+            costs.append(f"It leaves the board. In the chat, /kanban reopen {id} brings it back.")
+        if (now, status) == ("done", "ready"):
+            await self.call("kanban.reopen", id=id)
+        elif not costs or await self.ask(f"Move “{title}” to {status}? {' '.join(costs)}", {"y": "move it"}):
+            await self.call("kanban.move", id=id, status=status)

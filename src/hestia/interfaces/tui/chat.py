@@ -71,6 +71,9 @@ class Composer(TextArea):
             case "ctrl+j" | "shift+enter" | "alt+enter":
                 self.insert("\n")
             case "ctrl+c" if self.text:
+                self._draft.edited(self.text)
+                self._draft.take()  # So that it is known as a paste if it was one, when Up brings it back.
+                self.earlier.insert(0, self.text)
                 self.put("")
             case "ctrl+c" | "escape":
                 self._keys.interrupted()

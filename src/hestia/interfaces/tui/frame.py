@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import ClassVar
 
 from textual import events
@@ -9,7 +10,7 @@ from textual.app import App as TextualApp
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Footer, Static, Tab, Tabs
+from textual.widgets import Footer, Input, Static, Tab, Tabs
 
 from hestia.app.actions import App
 from hestia.core.events import Session
@@ -21,7 +22,8 @@ from hestia.interfaces.tui.board import BoardPanel
 from hestia.interfaces.tui.chat import ChatPanel
 from hestia.interfaces.tui.schedules import SchedulesPanel
 from hestia.interfaces.tui.today import TodayPanel
-from hestia.interfaces.tui.widgets import Bindings, Panel
+from hestia.interfaces.tui.widgets import Bindings, Dialog, Panel, just_after
+from hestia.lib.errors import HestiaError
 from hestia.security.background import stop_background
 
 _NAMES = ("chat", "today", "board", "schedules")
@@ -48,6 +50,7 @@ class Frame(TextualApp[None]):
         self.talk = Chat(hestia, session, (), ChatPanel, lambda: self._chat_width - 4)
         assert isinstance(self.talk.screen, ChatPanel)
         self.chat = self.talk.screen
+        self.talk.in_sight = lambda: self.chat.display and not isinstance(self.screen, Dialog)
         self.panels = {
             "today": TodayPanel(hestia, "today"),
             "board": BoardPanel(hestia, "board"),
@@ -60,6 +63,7 @@ class Frame(TextualApp[None]):
         )
         self._tabs.can_focus = False
         self._trouble = Static(id="trouble")
+        self._pressed: tuple[str, float | None] = ("", None)
         self._parts: list[asyncio.Task[None]] = []
 
     def compose(self) -> ComposeResult:
@@ -90,7 +94,22 @@ class Frame(TextualApp[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Paste):
             event.text = safe(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-        await super().on_event(event)
+        if not (isinstance(event, events.Key) and not event.is_forwarded and self._is_repeat(event)):
+            await super().on_event(event)
+
+    def _is_repeat(self, event: events.Key) -> bool:
+        """A key that does something counts once, however it bounces or is held. Typing and moving repeat."""
+        (key, moment), self._pressed = self._pressed, (event.key, time.monotonic())
+        acts = event.key == "enter" or (event.is_printable and not isinstance(self.focused, Input))
+        return acts and self.focused is not self.chat.composer and event.key == key and just_after(moment)
+
+    def unsent(self) -> list[str]:
+        """What was typed anywhere, and has gone nowhere."""
+        typed = [
+            self.chat.composer.text,
+            *(text for panel in self.panels.values() for text in panel.unsent()),
+        ]
+        return [text.strip() for text in typed if text.strip()]
 
     def on_print(self, event: events.Print) -> None:
         self.talk.view.say(event.text.strip(), "yellow", "notices")
@@ -138,7 +157,7 @@ class Frame(TextualApp[None]):
             if self._beside.display:
                 await self._beside.load()
         except Exception as error:  # noqa: BLE001 (`report` logs it)
-            trouble = report(self.hestia, error)
+            trouble = f"{report(self.hestia, error)} What is shown may be out of date."
         if trouble or self._trouble.display:
             self._trouble.update(plain(trouble))
             self._trouble.display = bool(trouble)
@@ -146,16 +165,25 @@ class Frame(TextualApp[None]):
     async def _follow(self) -> None:
         seen, due = None, 0.0
         while True:
-            began, pulse = time.monotonic(), await self.hestia.store.cursors.pulse()
+            began, pulse = time.monotonic(), seen
+            with suppress(HestiaError):  # A panel that cannot be read says so itself.
+                pulse = await self.hestia.store.cursors.pulse()
             if pulse != seen or began > due:
                 seen, due = pulse, began + (_ECHO_SECONDS if pulse != seen else _ANYWAY_SECONDS)
                 await self._load()
-                self._mark("F2 Today", len(await self.hestia.store.approvals.waiting()))
+                with suppress(HestiaError):
+                    self._mark("F2 Today", await self._anything_waits())
             self._mark("F1 Chat", not self.chat.display and self.chat.unseen)
             # A slow read is followed by as long a rest, so that a busy board leaves time for the keys.
             await asyncio.sleep(max(_LOOK_SECONDS, time.monotonic() - began))
 
-    def _mark(self, label: str, marked: int) -> None:
+    async def _anything_waits(self) -> bool:
+        """Today lists every profile's requests."""
+        profiles = self.hestia.profiles
+        requests = [await profiles.app(name).store.approvals.waiting() for name in profiles.names()]
+        return any(requests) or await self.hestia.store.inbox.count_unread() > 0
+
+    def _mark(self, label: str, marked: bool) -> None:
         for tab in self._tabs.query(Tab):
             if tab.label_text.startswith(label) and tab.label_text != (
                 wanted := label + (" ●" if marked else "")
@@ -173,4 +201,6 @@ async def show(app: App, session: Session) -> int:
     for row in frame.talk.view.take():
         if row.plain:
             tell(row.plain)
+    for text in frame.unsent():
+        tell(f"Not sent: {text}")
     return frame.return_code or 0

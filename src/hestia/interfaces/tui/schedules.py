@@ -9,11 +9,11 @@ from textual.containers import Vertical
 from textual.widgets import Input, Static
 
 from hestia.interfaces.terminal.rows import plain
-from hestia.interfaces.tui.widgets import Bindings, Panel, Row, Rows
+from hestia.interfaces.tui.widgets import Bindings, Panel, Row, Rows, just_after
 from hestia.lib.clock import spell
 from hestia.lib.errors import HestiaError
 from hestia.lib.text import shorten
-from hestia.schedules.views import JobView
+from hestia.schedules.views import JobView, RunView
 
 
 def _row(job: JobView) -> Row:
@@ -34,7 +34,7 @@ class Jobs(Rows):
     ]
 
     def action_job(self, what: str) -> None:
-        if self.chosen:
+        if self.chosen and not just_after(self.jumped):
             self.query_ancestor(Panel).action_do(what)
 
 
@@ -57,6 +57,9 @@ class SchedulesPanel(Panel):
         warning = next((job.warning for job in self._jobs.values() if job.warning), "")
         self._list.border_subtitle = plain(warning, "yellow")
 
+    def unsent(self) -> list[str]:
+        return [*super().unsent(), f"{self._when.value} {self._what.value}"]
+
     async def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._when:
             with self.reporting():
@@ -76,8 +79,11 @@ class SchedulesPanel(Panel):
             self.action_do("create")
 
     async def do_create(self) -> None:
-        job = await self.call("cron.create", schedule=self._when.value, prompt=self._what.value)
-        self._when.value = self._what.value = ""
+        when, what = self._when.value, self._what.value
+        if not (job := await self.call_confirming("cron.create", schedule=when, prompt=what)):
+            return
+        if (when, what) == (self._when.value, self._what.value):
+            self._when.value = self._what.value = ""
         await self.load()
         self._list.highlighted = self._list.get_option_index(job.id)
         self._list.focus()
@@ -92,11 +98,16 @@ class SchedulesPanel(Panel):
     async def do_pause(self) -> None:
         job = self._jobs[self._list.chosen]
         await self.call("cron.resume" if job.paused else "cron.pause", id=job.id)
+        await self.load()
 
     async def do_run(self) -> None:
         job = self._jobs[self._list.chosen]
         self.tell(f"Running {job.name}.")
-        self.tell(shorten(self.in_words("cron.run", await self.call("cron.run", id=job.id)), 300))
+        run: RunView = await self.call("cron.run", id=job.id)
+        if run.status == "failed":
+            self.tell(shorten(f"{job.name} failed. {run.output}", 300), "error")
+        else:
+            self.tell(shorten(self.in_words("cron.run", run), 300))
 
     async def do_remove(self) -> None:
         job = self._jobs[self._list.chosen]

@@ -23,7 +23,7 @@ def _row(id: str | None, tag: str, text: str, style: str = "dim") -> Row:
     return id, Text.assemble("  ", plain(f"{tag}  " if tag else "", style), plain(shorten(text, 200)))
 
 
-def _sections(day: Today, inbox: list[Item]) -> dict[str, list[Row]]:
+def _sections(day: Today, inbox: list[Item], unread: int, more: bool) -> dict[str, list[Row]]:
     proposed = {one.text for one in day.proposed}
     priorities = {one.text: one for one in day.priorities if one.text not in proposed}
     return {
@@ -42,10 +42,11 @@ def _sections(day: Today, inbox: list[Item]) -> dict[str, list[Row]]:
         + [_row(None, "", show_dated(event)) for event in day.later_events]
         + [_row(None, spell(due.time), due.name) for due in day.later]
         + [_row(None, f"{fact.date:%a %Y-%m-%d}", fact.text) for fact in day.upcoming],
-        "Inbox": [
+        f"Inbox ({unread:,} new)" if unread else "Inbox": [
             _row(f"notification {i.id}", spell(i.time), i.title + (" (new)" if i.new else ""))
             for i in reversed(inbox)
-        ],
+        ]
+        + ([_row("earlier", "", "Show earlier ones")] if more else []),
         "Open work": [
             _row(f"card {card.profile or ''} {card.id}", card.state, card.title)
             for card in (*day.goals, *day.cards)
@@ -56,16 +57,19 @@ def _sections(day: Today, inbox: list[Item]) -> dict[str, list[Row]]:
 
 class TodayPanel(Panel):
     BINDINGS: ClassVar[Bindings] = [("a", "do('add')", "Add a priority")]
+    _most = 8
 
     def compose(self) -> ComposeResult:
         yield Rows()
 
     async def load(self) -> None:
         day: Today = await self.call("today")
-        self._inbox: list[Item] = await self.call("inbox", peek=True, limit=8)
+        latest: list[Item] = await self.call("inbox", peek=True, limit=self._most + 1)
+        unread = await self.hestia.store.inbox.count_unread()
+        self._day, self._inbox = day, latest[-self._most :]
         self._waiting = {f"{one.kind} {one.profile} {one.id}": one for one in day.waiting}
         rows: list[Row] = []
-        for title, found in _sections(day, self._inbox).items():
+        for title, found in _sections(day, self._inbox, unread, len(latest) > self._most).items():
             if found:
                 rows += [(None, Text(("\n" if rows else "") + title, "bold cyan")), *found]
         shown = self.query_one(Rows)
@@ -73,8 +77,12 @@ class TodayPanel(Panel):
         shown.show(rows)
 
     async def do_add(self) -> None:
-        if text := await self.ask("A priority for today", field="What it is"):
-            await self.call("priority.add", text=text)
+        await self.take_line(
+            "priority",
+            "A priority for today",
+            "What it is",
+            lambda text: self.call("priority.add", text=text),
+        )
 
     async def do_open(self) -> None:
         kind, _, key = (self.query_one(Rows).chosen or "").partition(" ")
@@ -85,31 +93,53 @@ class TodayPanel(Panel):
                 if verb := await self.ask(key, {"d": "done", "x": "drop"}):
                     await self.call(f"priority.{verb}", which=key)
             case "todo":
-                if verb := await self.ask("This to-do", {"d": "done", "x": "remove"}):
+                words = next(todo.text for todo in self._day.todos if todo.id == key)
+                if verb := await self.ask(words, {"d": "done", "x": "remove"}):
                     await self.call(f"todo.{verb}", id=key)
             case "proposed":
-                if await self.ask("Take the proposed priorities as today's?", {"y": "accept"}):
-                    await self.call("priority.confirm")
+                await self._take_proposal(self._day.proposed[int(key)].text)
+            case "earlier":
+                self._most += 50
+                await self.load()
             case "notification":
                 item = next(item for item in self._inbox if str(item.id) == key)
                 text = render(item.text, min(self.app.size.width, 100) - 10)
+                await self.hestia.store.inbox.mark_read([item.id])
                 await self.ask(Text("\n").join([plain(item.title, "bold"), Text(), *text]))
             case "card":
                 profile, _, id = key.partition(" ")
                 await self.ask(self.in_words("kanban.show", await self.call("kanban.show", profile, id=id)))
+
+    async def _take_proposal(self, chosen: str) -> None:
+        listed = "\n".join(f"- {one.text}" for one in self._day.proposed)
+        question = f"Take these as today's priorities?\n{listed}\n\nOr take all but “{chosen}”?"
+        match await self.ask(question, {"y": "accept", "x": "all but that"}):
+            case "accept":
+                await self.call("priority.confirm")
+            case "all but that":
+                await self.call("priority.drop", which=chosen)
 
     async def _answer(self, waits: Waits) -> None:
         id, profile = waits.id, waits.profile
         requests: list[Request] = await self.call("approvals.list", profile)
         request = next((one for one in requests if one.id == id), None)
         if waits.kind == "blocked":
-            if (answer := await self.ask(waits.text, field="What it needs to go on")) is not None:
-                await self.call("kanban.unblock", profile, id=id, answer=answer)
+            await self.take_line(
+                f"answer {id}",
+                waits.text,
+                "What it needs to go on",
+                lambda answer: self.call("kanban.unblock", profile, id=id, answer=answer),
+                needed=False,
+            )
         elif request is None:
             await self.ask(f"{waits.text}\n\n{waits.command}")
         elif request.kind == "question":
-            if text := await self.ask(request.reason, field="Your answer"):
-                await self._decide("answer", waits, text=text)
+            await self.take_line(
+                f"answer {id}",
+                request.reason,
+                "Your answer",
+                lambda text: self._decide("answer", waits, text=text),
+            )
         else:
             await self._put_to_the_owner(
                 waits, [one for one in requests if one.session == request.session and one.kind != "question"]
@@ -130,7 +160,8 @@ class TodayPanel(Panel):
             for one in together if choice.endswith("all") else [request]:
                 await self._decide(verb, replace(waits, id=one.id), **(more if choice == "always" else {}))
 
-    async def _decide(self, verb: str, waits: Waits, **more: str) -> None:
+    async def _decide(self, verb: str, waits: Waits, **more: str) -> Request:
         name = f"approvals.{verb}"
-        answered = await self.call(name, waits.profile, id=waits.id, **more)
+        answered: Request = await self.call(name, waits.profile, id=waits.id, **more)
         self.tell(f"{self.in_words(name, answered)}\n{in_a_message(answered.receipts)}".strip())
+        return answered
