@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from hestia.core.tasks import Notification
-from hestia.interfaces.dashboard import desktop
+from hestia.interfaces.dashboard import desktop, window
 from hestia.interfaces.dashboard.desktop import TOKEN, News, Server, chosen_address, connect, is_exposed
 from hestia.lib.errors import Forbidden, HestiaError, Refused
 from tests.homes import Owner, until
@@ -87,10 +87,12 @@ def test_each_new_thing_is_announced_once_and_a_local_daemons_inbox_is_left_to_i
 
 # The real command, with a thread that looks into the window and then closes it.
 PROBE = """
-import json, sys, threading, time, webbrowser, webview
+import json, os, sys, threading, time, webbrowser, webview
+from qtpy.QtWidgets import QFileDialog
 from hestia.main import main
 opened = []
 webbrowser.open = lambda url, *_: opened.append(url)
+QFileDialog.getSaveFileName = lambda parent, title, offered: (os.path.abspath(os.path.basename(offered)), "")
 
 def look():
     while not webview.windows:
@@ -106,11 +108,17 @@ def look():
             window.run_js(f"{ask}.then((said) => window.KIND = said); 0".replace("KIND", kind))
             while not found.get(kind):
                 found[kind] = window.run_js(f"window.{kind}")
+        found["draft"] = window.run_js("localStorage.getItem('hestia.draft  here') ?? 'none'")
+        blob = "URL.createObjectURL(new Blob(['a,b']))"
+        window.run_js(f"Object.assign(document.createElement('a'), {{href: {blob}, download: 'rent.csv'}}).click()")
+        while not os.path.exists("rent.csv"):
+            time.sleep(0.1)
         window.run_js("setTimeout(() => { try { eval('1') } catch (error) { window.refused = error.name } })")
         window.run_js("Object.assign(document.body.appendChild(document.createElement('a')), {href: %r}).click()")
         while not opened:
             time.sleep(0.1)
         print(json.dumps(found | {"eval": window.run_js("window.refused"), "url": window.get_current_url()}))
+        window.run_js("localStorage.setItem('hestia.draft  here', '1')")
     finally:
         window.destroy()
 
@@ -121,7 +129,9 @@ sys.exit(main())
 
 @pytest.mark.skipif(not os.environ.get("HESTIA_TEST_WINDOW"), reason="opt-in: HESTIA_TEST_WINDOW")
 @pytest.mark.parametrize("where", ["local", "remote"])
-def test_the_real_window_signs_in_has_no_bridge_and_hands_links_to_the_browser(owner, remote, where):
+def test_the_real_window_signs_in_has_no_bridge_hands_on_links_saves_files_and_keeps_drafts(
+    owner, remote, where
+):
     link, plain = f"{remote.url.replace('127.0.0.1', 'localhost')}/healthz", owner.command
     owner.env |= {
         "PYTHONPATH": os.environ["HESTIA_TEST_WINDOW"],
@@ -132,13 +142,17 @@ def test_the_real_window_signs_in_has_no_bridge_and_hands_links_to_the_browser(o
     if os.getuid() == 0:
         owner.env["QTWEBENGINE_DISABLE_SANDBOX"] = "1"  # Chromium does not start as root otherwise.
     owner.command = [sys.executable, "-c", PROBE % link]
+    words = ["desktop", *(["--url", remote.url] if where == "remote" else [])]
     try:
-        found = json.loads(owner.run("desktop", *(["--url", remote.url] if where == "remote" else [])).stdout)
+        assert json.loads(owner.run(*words).stdout)["draft"] == "none"
+        found = json.loads(owner.run(*words).stdout)
     finally:
         owner.command = plain
     url = found.pop("url")
-    assert found.pop("calls go to") == desktop.__name__
+    assert found.pop("calls go to") == window.__name__
     assert (found.pop("audio"), found.pop("video")) == ("given", "NotAllowedError")
-    assert found == {"bridge": "undefined", "eval": "EvalError", "opened": [link]}
+    assert found == {"bridge": "undefined", "eval": "EvalError", "opened": [link], "draft": "1"}
+    assert (owner.work / "rent.csv").read_text() == "a,b"
+    assert "hst_" not in next(owner.home.glob("run/desktop-*.json")).read_text()
     assert url.startswith(remote.url) == (where == "remote") and "hst_" not in url
     assert owner.json("token", "list") == []

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import ipaddress
-import json
 import os
 import re
 import sys
@@ -24,28 +23,15 @@ from hestia.core.tasks import Notification
 from hestia.daemon.desktop_notifications import announce
 from hestia.interfaces.cli.invocation import Shell
 from hestia.interfaces.dashboard.command import compile_if_needed, signed_in_link
+from hestia.interfaces.dashboard.window import open_window
 from hestia.interfaces.output import tell
 from hestia.lib.errors import Forbidden, HestiaError, Refused
+from hestia.lib.home import Home
 from hestia.lib.text import read_text, replace_file, shorten
 
 TOKEN = "HESTIA_DESKTOP_TOKEN"
 _REMEMBERED = "desktop.url"
 _EVERY_SECONDS = 2
-# Runs in each page that the window loads. Only the daemon's own gets the token.
-_ON_LOAD = """((home, token) => {
-  const origin = new URL(home).origin;
-  if (location.origin !== origin) return location.replace(home);
-  if (localStorage.getItem("hestia.token") !== token) {
-    localStorage.setItem("hestia.token", token);
-    return location.reload();
-  }
-  addEventListener("click", (event) => {
-    const link = event.target.closest?.("a[href]");
-    if (!link || link.origin === origin) return;
-    if (/^(https?|mailto):$/.test(link.protocol)) link.target = "_blank";
-    else event.preventDefault();
-  }, true);
-})"""
 
 
 class Server(Struct, frozen=True):
@@ -69,11 +55,11 @@ def desktop(shell: Shell) -> click.Command:
             raise Refused("There is no screen here. Try `hestia tui`, or `hestia dashboard --no-open`.")
         shell.need("desktop", "`hestia desktop`", "webview", *(["qtpy"] if linux else []))
         if address:
-            return open_window(shell.run(lambda app: connect(app, address, shell.at_terminal)))
+            return _show(shell.run(lambda app: connect(app, address, shell.at_terminal)), shell.home)
         compile_if_needed()
         server = shell.run(_own_daemon)
         try:
-            return open_window(server)
+            return _show(server, shell.home)
         finally:
             shell.run(lambda app: revoke(shell.context(app), server.token))
 
@@ -108,7 +94,7 @@ def is_exposed(url: str) -> bool:
 
 async def _own_daemon(app: App) -> Server:
     url, _, code = (await signed_in_link(app)).partition("/#/sign-in/")
-    return Server(url, await sign_in(app, code) or "", local=True)
+    return Server(url, await sign_in(app, code, "Desktop window") or "", local=True)
 
 
 async def connect(app: App, url: str, can_ask: bool) -> Server:
@@ -224,27 +210,7 @@ async def _notify(server: Server) -> None:
         await asyncio.sleep(_EVERY_SECONDS)
 
 
-def open_window(server: Server) -> None:
-    """Returns when it is closed. The window keeps nothing on disk."""
-    import webview
-
-    script = f"{_ON_LOAD}({json.dumps(server.url + '/')}, {json.dumps(json.dumps(server.token))})"
-
-    def loaded(platform: str, window: Any) -> None:
-        window.events.before_load.set()
-        window.events.loaded.set()
-        threading.Thread(target=window.run_js, args=(script,), daemon=True).start()
-
-    # Even with no API given, pywebview answers a page's calls by looking up Python attributes. Its
-    # backends import these two when it starts, so the page gets neither its script nor an answer.
-    webview.util.inject_pywebview, webview.util.js_bridge_call = loaded, lambda *call: None
-    linux = sys.platform == "linux"
-    webview.settings.update(
-        ALLOW_FILE_URLS=False, OPEN_EXTERNAL_LINKS_IN_BROWSER=True, ALLOW_DOWNLOADS=not linux
-    )
-    webview.create_window("Hestia", f"{server.url}/", width=1280, height=820, min_size=(380, 480))
+def _show(server: Server, home: Home) -> None:
     threading.Thread(target=lambda: asyncio.run(_notify(server)), daemon=True).start()
-    try:
-        webview.start(gui="qt" if linux else None, private_mode=True)
-    except webview.WebViewException as error:
-        raise HestiaError(f"The window cannot open: {error} `hestia dashboard` uses your browser.") from None
+    place = hashlib.sha256(f"{home.profile} {'' if server.local else server.url}".encode()).hexdigest()[:12]
+    open_window(server.url, server.token, home.run / f"desktop-{place}.json")
