@@ -24,7 +24,7 @@ ALLOWED = {
     "hestia.app.restore_swap.finish_swap": "It runs as the home is opened, before there is other work.",
     "hestia.security.sandbox._program": "It tries the sandbox once in a process.",
     "hestia.backup.restore.": "`hestia restore` has its loop to itself.",
-    "hestia.interfaces.cli.update.": "So has `hestia update`.",
+    "hestia.service.update._take_over": "So has the last step of an update.",
     "hestia.interfaces.cli.channel_setup.": "So has `hestia gateway setup`.",
 }
 """By how a function's name begins."""

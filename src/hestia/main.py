@@ -32,7 +32,7 @@ VERBS = {
     "accounts": "hestia.accounts.actions",
     "aims": "hestia.goals.long_term",
     "approvals": "hestia.tasks.approvals",
-    "backup": "hestia.backup.actions",
+    "backup": "hestia.backup.actions hestia.backup.page",
     "browser": "hestia.tools.browser.actions",
     "audit": "hestia.admin.audit",
     "calendars": "hestia.day.calendar.connecting",
@@ -52,7 +52,7 @@ VERBS = {
     "files": "hestia.history.versions",
     "forget": "hestia.forget.actions",
     "gateway": "hestia.service.actions hestia.service.autostart hestia.gateway.actions hestia.gateway.held_results"
-    " hestia.gateway.connecting",
+    " hestia.gateway.connecting hestia.service.downtime hestia.service.update",
     "goals": "hestia.goals.actions",
     "hooks": "hestia.tools.plugins.hooks",
     "import": "hestia.importers.actions",
@@ -67,7 +67,8 @@ VERBS = {
     " hestia.memory.encoder hestia.learning.consolidation.actions",
     "manual": "hestia.manual.actions",
     "mcp": "hestia.tools.mcp.actions hestia.memory.mcp_notes",
-    "models": "hestia.admin.models hestia.settings.model_choice hestia.settings.model_form",
+    "models": "hestia.admin.models hestia.settings.model_choice hestia.settings.model_form"
+    " hestia.settings.model_sign_in",
     "pairing": "hestia.gateway.pairing",
     "plugins": "hestia.tools.plugins.actions",
     "policy": "hestia.admin.policy",

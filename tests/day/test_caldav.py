@@ -3,6 +3,8 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from hestia.agent.invoke import invoke
+from hestia.app.actions import Context
 from hestia.day.calendar import caldav
 from hestia.day.calendar.dav import NAMES, Dav
 from hestia.day.calendar.discovery import is_read_only, is_shared
@@ -49,6 +51,19 @@ def test_the_command_finds_the_calendar_and_a_second_client_sees_each_change(own
     )
     owner.run("events", "cancel", id, "--series")
     assert "VEVENT" not in server.text()
+
+
+def test_after_a_wrong_password_only_the_password_is_asked_for_again(world, server):
+    forms = []
+
+    async def fill_in(form):
+        forms.append(form)
+        return {"secret": PASSWORD} if forms[1:] else {"source": server.url, "user": USER, "secret": "wrong"}
+
+    context = Context(world.app, "chat", world.work, fill_in=fill_in)
+    assert [one.name for one in world.wait(invoke(context, "calendars.add", {}))] == ["home"]
+    assert "refused the password" in forms[1].guide
+    assert [one.default for one in forms[1].fields] == [server.url, USER, ""]
 
 
 def test_only_what_changed_is_fetched_and_a_move_keeps_the_rest_and_can_be_undone(world, server, connect):

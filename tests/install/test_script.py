@@ -9,8 +9,8 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from hestia.interfaces.cli import update as updating
 from hestia.lib.errors import HestiaError
+from hestia.service import update as updating
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "install"
 

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from hestia.app.actions import Context, about, action
+from hestia.app.reach import require_owners_browser
 from hestia.config.config import Config
 from hestia.core.grants import CONTROL, READ
 from hestia.core.stream import Notice
@@ -79,7 +80,7 @@ async def status(context: Context) -> Status:
         )
 
 
-@action("egress.install", [CONTROL], callers=("cli", "chat"), show=_show)
+@action("egress.install", [CONTROL], callers=("cli", "chat", "api"), show=_show)
 async def install(
     context: Context,
     *,
@@ -88,6 +89,7 @@ async def install(
     ] = None,
 ) -> Status:
     """Install mitmproxy and turn the proxy on, for all profiles. Run it again to update."""
+    require_owners_browser(context)
     if sys.platform != "linux":
         raise Refused("The proxy needs Linux's network namespaces. See `hestia egress export iron-proxy`.")
     if not sandbox.available():

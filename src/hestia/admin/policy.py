@@ -13,6 +13,7 @@ from hestia.config.policy import parse_policy
 from hestia.core.grants import CONTROL, FULL, GUEST, READ, Permit
 from hestia.lib.encoding import Form
 from hestia.lib.errors import Forbidden, NotFound, Refused
+from hestia.lib.merge import merged
 from hestia.lib.splice import revise_file
 from hestia.lib.text import plain_ends, read_text
 
@@ -95,9 +96,16 @@ async def read(context: Context) -> str:
 
 
 @action("policy.write", [CONTROL], callers=("api",))
-async def write(context: Context, text: str) -> str:
+async def write(
+    context: Context,
+    text: str,
+    *,
+    base: Annotated[str | None, about("The text that the edit began from. Changes since are kept.")] = None,
+) -> str:
     """Replace the file, if the text is a good policy. An empty text removes it."""
     path = _own_file(context)
+    if base is not None:
+        text = merged(*map(plain_ends, (base, text, await read(context))))
     if not text.strip():
         path.unlink(missing_ok=True)
         return ""

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from hestia.app.actions import App, Context, action
+from hestia.app.reach import require_owners_browser
 from hestia.core.grants import CONTROL, READ
 from hestia.core.ports.store import Token, new_id
 from hestia.lib.clock import local, spell
@@ -30,6 +31,8 @@ class Holder(Struct, frozen=True):
     """The profile that made the token, as which its requests act."""
     in_browser: bool
     """The token came from signing in to the dashboard, and was not made for a script."""
+    is_default: bool
+    """The default profile made it."""
 
 
 def digest_of(token: str) -> str:
@@ -39,7 +42,9 @@ def digest_of(token: str) -> str:
 async def holder_of(app: App, token: str) -> Holder | None:
     for name in app.profiles.names():
         if found := await (own := app.profiles.app(name)).store.tokens.find(digest_of(token)):
-            return Holder(own, in_browser=found.name.partition(":")[0] == _BROWSER)
+            return Holder(
+                own, in_browser=found.name.partition(":")[0] == _BROWSER, is_default=name == "default"
+            )
     return None
 
 
@@ -72,9 +77,10 @@ def _show(tokens: list[Token]) -> str:
     return "\n".join(f"{t.id}  {spell(t.created)}  {t.name}" for t in tokens) or "There are no tokens."
 
 
-@action("token.create", [CONTROL], callers=("cli",), show=lambda new: new.token)
+@action("token.create", [CONTROL], callers=("cli", "api"), show=lambda new: new.token)
 async def create(context: Context, name: str = "api") -> NewToken:
     """Make a token. It is shown this once, and lets its holder act as you in this profile."""
+    require_owners_browser(context)
     return await _make(context.app, name)
 
 

@@ -232,6 +232,8 @@ class Context(Struct):
     call_log: CallLog | None = None
     at_screen: bool = False
     """The owner is in the dashboard or the panels, where nothing can prompt as at a terminal."""
+    owners_browser: bool = False
+    """The call comes from a browser that the default profile has signed in, whichever profile it acts as."""
     turn: int = 0
     """The number of the message that asked for this call, if that may no longer be the latest."""
     system: str = ""

@@ -22,6 +22,7 @@ from hestia.config.config import Config
 from hestia.core.ports.erasure import Copy
 from hestia.core.ports.snapshots import BACKUPS, DATABASE, RESCUED, Adoption, Contents, Held, backups_made
 from hestia.core.tasks import Job
+from hestia.lib.clock import spell
 from hestia.lib.errors import Conflict, HestiaError, NotFound, Refused
 from hestia.lib.home import Home
 from hestia.lib.lock import Lock
@@ -47,14 +48,22 @@ class Restored(Struct, frozen=True):
     notes: list[str] = []
 
 
+def state_of(found: Restored) -> str:
+    return f"the state of {spell(found.created)}, with {found.sessions:,} conversation(s)"
+
+
 async def restore(
     app: App,
     source: Path,
     passphrase: Callable[[], str],
     agreed: Callable[[Restored], bool],
     only: Part | None = None,
+    by_the_daemon: bool = False,
 ) -> Restored:
-    """`app` is the default profile's, and has not opened the database, which may be damaged or too new."""
+    """`app` is the default profile's, and has not opened the database, which may be damaged or too new.
+
+    The daemon comes back by itself, and must then be found and let in to as before: its address and tokens stay.
+    """
     if not source.exists():
         raise NotFound(f"There is no file {source}.")
     async with incoming(app) as stage:
@@ -87,7 +96,7 @@ async def restore(
                 else:
                     path.unlink()
         whole = (bool(manifest) and not only) or any(path.name not in _DATABASES for path in stage.iterdir())
-        replaced = await _replace(app, manifest, contents, whole, notes)
+        replaced = await _replace(app, manifest, contents, whole, notes, by_the_daemon)
         return Restored(True, created, contents.sessions, replaced, notes)
 
 
@@ -176,7 +185,12 @@ def _stage(app: App, source: Path, passphrase: Callable[[], str], notes: list[st
 
 
 async def _replace(
-    app: App, manifest: Manifest | None, contents: Contents, whole: bool, notes: list[str]
+    app: App,
+    manifest: Manifest | None,
+    contents: Contents,
+    whole: bool,
+    notes: list[str],
+    by_the_daemon: bool,
 ) -> str:
     root, now = app.home.root, app.clock.now()
     had_vault = (vault := vault_of(app)) is not None and vault.is_dir()
@@ -185,7 +199,11 @@ async def _replace(
         if manifest and whole:
             moves = settle_in(app, manifest, notes)
         following = {job.id: _next(job, now) for job in contents.overdue}
-        adoption = Adoption(moves, following, keep_tokens=not (manifest and manifest.secrets))
+        if by_the_daemon and whole:
+            _keep_address(app)
+        adoption = Adoption(
+            moves, following, keep_tokens=by_the_daemon or not (manifest and manifest.secrets)
+        )
         held = await app.store.snapshots.adopt(str(root / INCOMING / DATABASE), adoption)
         notes += _told(held, contents.overdue, following)
         replaced = swap_in(root, now, whole=whole)
@@ -194,8 +212,23 @@ async def _replace(
         # The vault is now as the backup had it. One that was lost, and is not in the backup, is still lost.
         if whole and config.vault.is_relative_to(root) and (had_vault or config.vault.is_dir()):
             take_as_it_is(config, "vault")
-    notes.append(stopped or "`hestia gateway start` starts the daemon. Stop any other that has this data.")
+    if not by_the_daemon:
+        notes.append(
+            stopped or "`hestia gateway start` starts the daemon. Stop any other that has this data."
+        )
     return replaced
+
+
+def _keep_address(app: App) -> None:
+    staged, now = (
+        Config(Home(stage := app.home.root / INCOMING), lambda warning: None),
+        app.config.settings.server,
+    )
+    if staged.settings.server != now:
+        staged.set(
+            {"server.host": now.host, "server.port": now.port, "server.names": list(now.names) or None}
+        )
+    shutil.rmtree(stage / "run", ignore_errors=True)
 
 
 def swap_in(root: Path, now: datetime, *, whole: bool) -> str:

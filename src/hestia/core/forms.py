@@ -20,6 +20,8 @@ class Form(Struct, frozen=True):
     """Where the answers can be found."""
     link: str = ""
     """A page to visit first, as for a sign-in."""
+    picture: str = ""
+    """A code to scan, as a data address. Only the dashboard shows it."""
 
 
 FillIn = Callable[[Form], Awaitable[dict[str, str]]]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from hestia.app.actions import Context, about, action
 from hestia.core.grants import CONTROL, READ, Effect
 from hestia.doctor import data, extensions, machine, model, network, protection
-from hestia.doctor.findings import Check, Finding, Status
+from hestia.doctor.findings import Check, Finding, Status, Step
 from hestia.lib.errors import HestiaError, NotFound, explain
 from hestia.lib.masks import masked
 
@@ -48,6 +48,7 @@ class Line(Struct, frozen=True):
     remedy: str
     fixable: bool
     fixed: bool
+    step: Step | None
 
 
 class Report(Struct, frozen=True):
@@ -108,6 +109,7 @@ async def doctor(
                 remedy=f.remedy,
                 fixable=bool(f.repair) and not fix,
                 fixed=fixed and f.status == "ok",
+                step=f.step,
             )
             for f in found
         ]

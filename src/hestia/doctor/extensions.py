@@ -9,7 +9,7 @@ from hestia.accounts import tokens
 from hestia.admin.extras import list_extras
 from hestia.app.actions import Context
 from hestia.core.labels import OUTSIDE
-from hestia.doctor.findings import Finding
+from hestia.doctor.findings import Finding, Step
 from hestia.lib.errors import HestiaError
 from hestia.memory.provider import kind_of, lacking, place_of
 from hestia.memory.providers import sending
@@ -30,9 +30,11 @@ async def plugins(context: Context) -> AsyncIterator[Finding]:
         yield Finding("ok", "No plugin or hook runs.")
     for plugin in running:
         for problem in plugin.problems:
-            yield Finding(
-                "warning", f"{plugin.name}: {problem}", f"Fix it, or: hestia plugins disable {plugin.name}"
+            remedy = f"Fix it, or: hestia plugins disable {plugin.name}"
+            step = Step(
+                "Switch it off", "Fix it, or do without it.", "plugins.disable", {"name": plugin.name}
             )
+            yield Finding("warning", f"{plugin.name}: {problem}", remedy, step=step)
 
 
 async def mcp(context: Context) -> AsyncIterator[Finding]:
@@ -78,7 +80,9 @@ async def memory(context: Context) -> AsyncIterator[Finding]:
         return
     waiting, kind = len(await sending.waiting(app)), await kind_of(app, name)
     if name not in await choices(app):
-        yield Finding("failed", f"memory.provider is {name}, which nothing supplies.", "hestia memory off")
+        text = f"memory.provider is {name}, which nothing supplies."
+        step = Step("Stop using it", "What it holds stays there.", "memory.off")
+        yield Finding("failed", text, "hestia memory off", step=step)
     elif kind and (lack := lacking(place_of(app, kind))):
         yield Finding("failed", f"{name} cannot be used. {lack}")
     elif waiting and await sending.is_failing(app):
@@ -86,9 +90,11 @@ async def memory(context: Context) -> AsyncIterator[Finding]:
             "warning",
             f"{name} failed when it was last tried. Turns that wait: {waiting}.",
             "hestia memory sync",
+            step=Step("Try again", f"The turns that wait are sent to {name}.", "memory.sync"),
         )
     else:
-        yield Finding("ok", f"{name} is set up. Turns that wait: {waiting}. `hestia memory status` tries it.")
+        text = f"{name} is set up. Turns that wait: {waiting}."
+        yield Finding("ok", text, "`hestia memory status` tries it.")
 
 
 async def skills(context: Context) -> AsyncIterator[Finding]:
@@ -112,6 +118,6 @@ async def extras(context: Context) -> AsyncIterator[Finding]:
         ("calendar", "icalendar", "caldav", settings.caldav),
     ):
         if used and not find_spec(module):
-            yield Finding(
-                "failed", f"{setting} is set, and needs `{extra}`.", f"hestia extras install {extra}"
-            )
+            step = Step("Install it", "It downloads its packages.", "extras.install", {"names": extra})
+            text = f"{setting} is set, and needs `{extra}`."
+            yield Finding("failed", text, f"hestia extras install {extra}", step=step)

@@ -7,7 +7,7 @@ from functools import partial
 
 from hestia.app.actions import Context
 from hestia.core.ports.snapshots import AFRESH, way_back
-from hestia.doctor.findings import Finding
+from hestia.doctor.findings import Finding, Step
 from hestia.lib.clock import local, spell
 from hestia.service.actions import status
 from hestia.service.supervisors import installed
@@ -23,7 +23,9 @@ async def daemon(context: Context) -> AsyncIterator[Finding]:
         if installed(app.home.root):
             yield Finding("ok", text)
         else:
-            yield Finding("note", f"{text} No service starts it after a reboot.", "hestia gateway install")
+            step = Step("Start at login", "A user service then starts Hestia for you.", "gateway.install")
+            text = f"{text} No service starts it after a reboot."
+            yield Finding("note", text, "hestia gateway install", step=step)
     elif app.daemon.running():
         yield Finding(
             "warning", "It has started, but does not serve yet.", f"See its log in {app.home.logs}."
@@ -65,7 +67,9 @@ async def disk(context: Context) -> AsyncIterator[Finding]:
         yield Finding("ok", text)
     else:
         remedy = "Free some space. `hestia sessions prune` deletes old conversations, even on a full disk."
-        yield Finding("failed" if free < FULL_BYTES else "warning", text, remedy)
+        about = "Free some space. Conversations older than a year can be deleted, with no undo."
+        step = Step("Delete old conversations", about, "sessions.prune", {"older_than": 365, "yes": True})
+        yield Finding("failed" if free < FULL_BYTES else "warning", text, remedy, step=step)
 
 
 async def clock(context: Context) -> AsyncIterator[Finding]:

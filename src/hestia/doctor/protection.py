@@ -11,12 +11,18 @@ from urllib.parse import urlsplit
 
 from hestia.admin.policy import check as check_policy
 from hestia.app.actions import Context
-from hestia.doctor.findings import Finding
+from hestia.doctor.findings import Finding, Step, setting
 from hestia.lib.home import Home
 from hestia.security import sandbox
 from hestia.security.backends import port_filter
 from hestia.security.backends.base import Unusable
 from hestia.security.egress import proxy_socket, rules
+
+_PROXY = Step(
+    "Install the proxy",
+    "The proxy limits commands to the hosts that you allow. It downloads mitmproxy.",
+    "egress.install",
+)
 
 
 async def sandbox_in_use(context: Context) -> AsyncIterator[Finding]:
@@ -42,7 +48,8 @@ async def egress(context: Context) -> AsyncIterator[Finding]:
     app, backend = context.app, sandbox.backend_for(context)
     if not app.config.settings.egress.enabled:
         text = "There is no egress proxy, so a command that you allow the network can reach any host."
-        yield Finding("note", text, "`hestia egress install` limits it to hosts that you list.")
+        remedy = "`hestia egress install` limits it to hosts that you list."
+        yield Finding("note", text, remedy, step=_PROXY if sys.platform == "linux" else None)
     elif not backend.takes_proxy:
         text = "Commands cannot use the egress proxy where they run, so those with a network are refused."
         yield Finding("warning", text, "The proxy needs terminal.backend `local`, with bubblewrap.")
@@ -112,7 +119,8 @@ async def approvals(context: Context) -> AsyncIterator[Finding]:
         yield Finding("ok", "You are asked before a command uses the network, and before anything is sent.")
     else:
         text = "approvals.mode is `allow`, so text on a web page can make Hestia send or run things unasked."
-        yield Finding("warning", text, "hestia config set approvals.mode ask")
+        step = setting("Ask me again", "Hestia then asks before it sends or runs.", "approvals.mode", "ask")
+        yield Finding("warning", text, "hestia config set approvals.mode ask", step=step)
 
 
 async def policy(context: Context) -> AsyncIterator[Finding]:
@@ -137,16 +145,17 @@ async def api(context: Context) -> AsyncIterator[Finding]:
     if wide := sorted(host for host in hosts if not _loopback(host)):
         text = f"The API listens on {wide[0]}, beyond this machine. It needs a token, but has no TLS."
         remedy = "Set server.host to 127.0.0.1, restart the daemon, and reach it through SSH or a VPN."
-        yield Finding("warning", text, remedy)
+        about = "From its next restart, another device reaches this page only through SSH or a VPN."
+        step = setting("Listen on this machine only", about, "server.host", "127.0.0.1")
+        yield Finding("warning", text, remedy, step=None if _loopback(settings.server.host) else step)
     else:
         yield Finding("ok", "The API listens on this machine only, and needs a token.")
     shares_network = sys.platform == "linux" and settings.terminal.backend == "local"
     if shares_network and not settings.egress.enabled and port_filter.version() < port_filter.SOCKETS_FROM:
         port = "the API's port and " if port_filter.version() < port_filter.PORTS_FROM else ""
         text = f"A command with the network can connect to {port}abstract sockets, such as X11's."
-        yield Finding(
-            "note", text, "Linux 6.12 with Landlock closes that, and so does `hestia egress install`."
-        )
+        remedy = "Linux 6.12 with Landlock closes that, and so does `hestia egress install`."
+        yield Finding("note", text, remedy, step=_PROXY)
 
 
 def _loopback(host: str) -> bool:

@@ -2,19 +2,21 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Protocol, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hestia.app.actions import App, Context, about, action
 from hestia.app.destinations import ALL, channels_of
 from hestia.app.forms import filled
+from hestia.app.reach import require_owners_browser
 from hestia.config.settings import ChannelSettings
 from hestia.core.channels import ChannelError
 from hestia.core.forms import Form, FormField
 from hestia.core.grants import CONTROL, READ
-from hestia.core.stream import Notice
+from hestia.core.stream import Notice, discard
 from hestia.gateway.channels import Channel, kinds, setup_of
 from hestia.gateway.channels.loader import open_channel
 from hestia.gateway.connection import attempt
@@ -30,7 +32,10 @@ _DIRECT = ("token", "url", "user", "password")
 class SignsIn(Protocol):
     """An adapter whose token comes from a dialogue with its owner, such as scanning a code."""
 
-    async def sign_in(self, say: Callable[[str], None], ask: Callable[[str], str]) -> dict[str, str]: ...
+    async def sign_in(
+        self, show: Callable[[str, str], None], ask: Callable[[str], Awaitable[str]]
+    ) -> dict[str, str]:
+        """`show` takes the text of a QR code, and what to do with it."""
 
 
 class Connecting:
@@ -172,8 +177,53 @@ async def setup(
     if isinstance(channel := await steps.open(app, values), SignsIn) and not values.get("token"):
         await channel.close()
         raise Refused(
-            f"{steps.kind.label} shows a code to scan. At a terminal: hestia gateway setup {steps.called}"
+            f"{steps.kind.label} shows a code to scan, which a chat cannot. "
+            f"The owner does it with: hestia gateway setup {steps.called}"
         )
+    return await _connected(context, steps, channel, values, home)
+
+
+@action("gateway.scan", [CONTROL], callers=("api",))
+async def scan(context: Context, kind: str, *, name: str = "", set: tuple[str, ...] = ()) -> Connected:
+    """Connect a platform by the code that it shows, unless `set` gives a token."""
+    require_owners_browser(context)
+    app, steps = context.app, Connecting(kind, name, context.app.home.profile)
+    steps.require_extra()
+    values = await steps.values(context, given := steps.given(set), asks=True)
+    if isinstance(channel := await steps.open(app, values), SignsIn) and "token" not in given:
+        try:
+            values |= await _scanned(context, channel, f"Connect {steps.kind.label}")
+        finally:
+            await channel.close()
+        channel = await steps.open(app, values)
+    return await _connected(replace(context, emit=discard), steps, channel, values, "")
+
+
+async def _scanned(context: Context, channel: SignsIn, title: str) -> dict[str, str]:
+    import segno
+
+    shown: list[asyncio.Task[dict[str, str]]] = []
+
+    def show(code: str, guide: str) -> None:
+        picture = segno.make_qr(code).png_data_uri(scale=6)
+        shown.append(asyncio.create_task(filled(context, Form(title, (), guide, picture=picture))))
+
+    async def ask(question: str) -> str:
+        return (await filled(context, Form(title, (FormField("answer", question, hidden=False),))))["answer"]
+
+    try:
+        return await channel.sign_in(show, ask)
+    except ChannelError as error:
+        raise Refused(f"{error} Nothing was saved.") from None
+    finally:
+        for form in shown:
+            form.cancel()
+
+
+async def _connected(
+    context: Context, steps: Connecting, channel: Channel, values: dict[str, str], home: str
+) -> Connected:
+    app = context.app
     account = await steps.check(channel)
     await steps.save(app, values, None, home)
     if directions := channel.directions():
@@ -189,6 +239,7 @@ class Platform(Struct, frozen=True):
     label: str
     more: list[FormField]
     """What it does not ask for, and `set` may give."""
+    scans: bool
 
 
 @action("gateway.platforms", [READ], callers=("api",))
@@ -205,6 +256,7 @@ async def platforms(context: Context) -> list[Platform]:
                 for one in kind.fields
                 if not one.asked
             ],
+            kind.scans,
         )
         for name, kind in kinds().items()
     ]

@@ -105,13 +105,13 @@ class Attempt:
         self._home = home
         self._draft = SignIn(auth_url.rstrip("/"), known.client_id, origin(api_url))
         self._known = known
-        self._redirect = redirect
+        self.redirect = redirect
         self.redirect_uri = redirect.uri
 
     @property
     def address(self) -> str:
         """The page where the owner approves."""
-        query = self._redirect.request() | {
+        query = self.redirect.request() | {
             "client_id": self._known.client_id or _REGISTER,
             "ext_agent_host_id": self._known.host_id,
             "scope": f"openid profile email offline_access resource.invoke {_PLAN_SCOPE}",
@@ -126,13 +126,13 @@ class Attempt:
     async def returned(self) -> str:
         """The address that the browser comes back with."""
         try:
-            return await self._redirect.returned()
+            return await self.redirect.returned()
         except TimeoutError:
             raise ModelError("auth", f"The browser did not come back in time. {CHATGPT.again}") from None
 
     async def finish(self, address: str) -> None:
         """Exchanges the code in that address for tokens, and keeps them."""
-        if (query := self._redirect.own_query(address)) is None:
+        if (query := self.redirect.own_query(address)) is None:
             raise ModelError("auth", f"That address does not come from this sign-in. {CHATGPT.again}")
         if "code" not in query or "error" in query:
             raise CHATGPT.refusal(query.get("error_description") or query.get("error") or "it gave no code")
@@ -141,7 +141,7 @@ class Attempt:
             raise CHATGPT.refusal("it did not name the client that belongs to this sign-in")
         known = _register(self._home, replace(self._known, client_id=client_id))
         draft = replace(self._draft, client_id=client_id)
-        form = self._redirect.exchange(query["code"]) | {"resource": _RESOURCE}
+        form = self.redirect.exchange(query["code"]) | {"resource": _RESOURCE}
         answer = await _post(draft, "token", form)
         if error_code(answer) == "invalid_grant":
             raise CHATGPT.refusal("the code has expired, or the account has neither Plus nor Pro")
@@ -160,7 +160,7 @@ class Attempt:
         if (
             claims.iss != draft.portal
             or draft.client_id not in audience
-            or claims.nonce != self._redirect.nonce
+            or claims.nonce != self.redirect.nonce
         ):
             raise CHATGPT.refusal("its identity token belongs to another sign-in")
         if claims.exp + _SKEW_SECONDS < time.time():

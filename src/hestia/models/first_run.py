@@ -74,7 +74,9 @@ async def _choice(row: Provider, config: Config, transport: Transport) -> Choice
         return Choice(row.name, row.label, ready=True, models=models, download=_embedded_download())
     if not row.host_variable:
         # Any program may be on the usual ports of vLLM and llama.cpp, so those are not looked at unasked.
-        return Choice(row.name, row.label, base_url=row.base_url or None)
+        return Choice(
+            row.name, row.label, base_url=row.base_url or None, models=row.models if row.subscription else ()
+        )
     url = own_url(row, config)
     held = await chat_models(transport, Endpoint(row, url, row.name)) or ()
     return Choice(

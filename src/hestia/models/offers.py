@@ -3,11 +3,15 @@
 import asyncio
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from hestia.config.config import Config
 from hestia.core.ports.services import Offered, Price
 from hestia.lib.errors import HestiaError
+from hestia.lib.home import Home
 from hestia.models.capabilities import price_at, stated
-from hestia.models.endpoints import endpoint
+from hestia.models.chatgpt import CHATGPT
+from hestia.models.endpoints import Endpoint, endpoint
 from hestia.models.first_run import choices
 from hestia.models.local_servers import chat_models
 from hestia.models.references import Wanted, resolve
@@ -24,6 +28,22 @@ async def offers(config: Config, transport: Transport) -> list[Offered]:
     servers = {wanted.prefix: wanted for name in names if (wanted := resolve(name, config.settings))}
     found = await asyncio.gather(*(_of_a_server(config, transport, wanted) for wanted in servers.values()))
     return [offer for part in found for offer in part]
+
+
+async def served(where: Endpoint, home: Home) -> list[str]:
+    """What a server says that it holds. Many do not say."""
+    if where.provider.subscription:
+        where = replace(where, authorization=await CHATGPT.authorization(home))
+    transport = Transport()
+    try:
+        listed = await transport.json(where.url("/models"), where.headers, None, timeout=5)
+    finally:
+        await transport.close()
+    with suppress(TypeError, KeyError):
+        if where.provider.subscription:
+            return [str(row["slug"]) for row in listed["models"] if row["visibility"] == "list"]
+        return [str(row["id"]) for row in listed["data"]]
+    return []
 
 
 async def _of_a_server(config: Config, transport: Transport, wanted: Wanted) -> list[Offered]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from hestia import __version__
 from hestia.app.actions import App, Context, action
 from hestia.app.destinations import channels_of
+from hestia.app.reach import require_owners_browser
 from hestia.core.grants import CONTROL, READ
 from hestia.core.stream import Notice
 from hestia.core.tasks import Notification
@@ -96,10 +97,14 @@ def _channel_names(app: App) -> list[str]:
     return []
 
 
+def is_the_daemon(app: App) -> bool:
+    return (info := app.daemon.info()) is not None and info.pid == os.getpid()
+
+
 def _from_within(context: Context, verb: Literal["stop", "restart"]) -> bool:
     """The daemon cannot wait for its own end, so it gives the order once the answer has gone."""
     app = context.app
-    if not ((info := app.daemon.info()) and info.pid == os.getpid()):
+    if not is_the_daemon(app):
         return False
     if verb == "restart":
         (app.home.run / _ASKED).write_text(f"{app.home.profile} {context.origin or 'inbox'}", "utf-8")
@@ -138,9 +143,10 @@ async def stop(context: Context) -> Status:
     return await status(context)
 
 
-@action("gateway.restart", [CONTROL], callers=("cli", "chat"), show=_show)
+@action("gateway.restart", [CONTROL], callers=("cli", "chat", "api"), show=_show)
 async def restart(context: Context) -> Status:
     """Stop the daemon and start it again."""
+    require_owners_browser(context)
     if not _from_within(context, "restart"):
         await context.app.daemon.stop()
     return await start(context)

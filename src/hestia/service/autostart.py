@@ -9,12 +9,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from hestia.app.actions import App, Context, action
+from hestia.app.reach import require_owners_browser
 from hestia.config.network_variables import keep_for_service, of_shell
 from hestia.core.grants import CONTROL
 from hestia.core.stream import Notice, discard
 from hestia.core.tasks import Notification
 from hestia.lib.encoding import any_text
-from hestia.lib.errors import HestiaError, NotFound
+from hestia.lib.errors import HestiaError, NotFound, Refused
 from hestia.lib.masks import names_a_key
 from hestia.lib.text import replace_file
 from hestia.lib.variables import names_in
@@ -49,10 +50,13 @@ def _view(service: Service) -> Installed:
     return Installed(service.manager, str(service.file), restarts=bool(service.start))
 
 
-@action("gateway.install", [CONTROL], callers=("cli",), show=_show)
+@action("gateway.install", [CONTROL], callers=("cli", "api"), show=_show)
 async def install(context: Context) -> Installed:
     """Run the daemon as a user service of systemd, launchd or Windows."""
+    require_owners_browser(context)
     app = context.app
+    if context.caller == "api":
+        return await _install_from_within(context)
     was_running = app.daemon.running()
     await app.daemon.stop()
     if old := installed(app.home.root):
@@ -69,6 +73,20 @@ async def install(context: Context) -> Installed:
     for notice in notices:
         context.emit(notice)
     await app.daemon.start()
+    return _view(service)
+
+
+async def _install_from_within(context: Context) -> Installed:
+    """The daemon that is asked goes on running, and the service takes over at the next login."""
+    if service := installed(context.app.home.root):
+        return _view(service)
+    if context.app.config.settings.sample:
+        raise Refused("The demo's home is thrown away, so it gets no service.")
+    try:
+        service, notices = await _install(context.app)
+    except HestiaError as error:
+        raise HestiaError(f"The service was not installed. {error}") from None
+    await _report(context, notices)
     return _view(service)
 
 
@@ -121,9 +139,13 @@ async def install_once(context: Context) -> None:
             "To start it at boot, have your own supervisor run `hestia serve`."
         )
         notices = [Notice(text, "warning")]
-    if context.emit is discard:  # A form in the dashboard.
+    await _report(context, notices)
+
+
+async def _report(context: Context, notices: list[Notice]) -> None:
+    if notices and context.emit is discard:  # A form in the dashboard.
         text = "\n".join(notice.text for notice in notices)
-        await app.store.inbox.add(Notification("Starting Hestia after a reboot", text, to="inbox"))
+        await context.app.store.inbox.add(Notification("Starting Hestia after a reboot", text, to="inbox"))
     for notice in notices:
         context.emit(notice)
 

@@ -30,6 +30,7 @@ class WeChat(Pushing):
         self.token, self.messages, self.news, self.typed = "bot-token-1", [], asyncio.Event(), 0
         self.contexts, self.upload, self.codes = {self.chat: None}, None, 0
         """The ticket that a message to each person must bear. So that tests can write first, the owner needs none."""
+        self.scanned = True
 
     async def handle(self, request):
         route = request.path.removeprefix("/ilink/bot/")
@@ -69,6 +70,8 @@ class WeChat(Pushing):
             }
         if query["qrcode"] == "code1":
             return {"status": "expired"}
+        if not self.scanned:
+            return {"status": "wait"}
         if query.get("verify_code") != "42":
             return {"status": "need_verifycode"}
         return {
@@ -210,7 +213,7 @@ def test_setup_signs_in_by_a_code_and_pairs(owner, rig):
     address = f"--set=url={rig.url}"
     assert "scan the code" in owner.run("gateway", "setup", "wechat", address, status=2).stderr
     guide = at_a_terminal(owner, "wechat", address)
-    guide.expect("(?s)█.*q/1.*no longer good.*q/2.*The number")
+    guide.expect("(?s)█.*q/1.*█.*no longer good.*q/2.*The number")
     guide.sendline("41")
     guide.expect("did not match")
     guide.sendline("42")

@@ -35,8 +35,35 @@ def test_a_link_signs_in_once_and_is_no_token_itself(owner, client):
     described = client.get("/api/openapi.json", headers=bearer(token)).json()
     assert (
         "/api/actions/cron.create" in described["paths"]
-        and "/api/actions/token.create" not in described["paths"]
+        and "/api/actions/worker.add" not in described["paths"]
     )
+
+
+def test_what_took_a_terminal_is_open_only_to_the_default_profiles_browser(owner, client):
+    def browser(*who):
+        code = owner.json(*who, "dashboard")["url"].rpartition("/")[2]
+        return bearer(client.post("/api/sign-in", json={"code": code}).json()["token"])
+
+    owner.run("profile", "create", "coach", "--no-command")
+    own = browser()
+    made = client.post("/api/actions/token.create", headers=own).json()["token"]
+    for lesser in (bearer(made), browser("-p", "coach")):
+        for name, arguments in {
+            "token.create": {},
+            "backup.restore": {"file": "a.zip", "yes": True},
+            "backup.fresh": {"role": "vault"},
+            "gateway.update": {},
+            "gateway.restart": {},
+            "gateway.install": {},
+            "gateway.scan": {"kind": "wechat", "set": ["nothing=1"]},
+            "egress.install": {"python": "no-such-python"},
+            "models.login": {"provider": "nous"},
+        }.items():
+            assert client.post(f"/api/actions/{name}", headers=lesser, json=arguments).status_code == 403, (
+                name
+            )
+    assert client.post("/api/actions/token.create", headers=own | {"Hestia-Profile": "coach"}).is_success
+    assert len(owner.json("-p", "coach", "token", "list")) == 2
 
 
 def test_other_sites_names_and_profiles_are_refused(owner, client):

@@ -178,12 +178,13 @@ def test_settings_change_the_model_and_the_policy_and_show_the_audit(page, owner
     assert (own["base_url"], own["default"], own["context_length"]) == (address, "another", 90000)
     page.get_by_label("Profile", exact=True).select_option("default")
     page.visit("settings/policy")
+    button(page, "Write a policy").click()
     for text, said in (
         ("profiles: {all: {host: a}}", "not saved"),
         ("profiles: {all: {hosts: a.example}}", "in force"),
     ):
         page.get_by_label("policy.yaml").fill(text)
-        button(page, "Check and save").click()
+        button(page, "Save").click()
         expect(page.get_by_text(said)).to_be_visible()
     for tab, said in (
         ("channels", "Everything has been delivered"),

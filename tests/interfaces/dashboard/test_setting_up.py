@@ -12,10 +12,16 @@ from tests.accounts.fake import APPLICATION_ID, CLIENT_ID, CLIENT_SECRET, Cloud
 from tests.day.radicale_server import PASSWORD, USER, Radicale
 from tests.first_run import without_a_model
 from tests.gateway.channels.fake_telegram import TOKEN, FakeTelegram
+from tests.gateway.channels.test_wechat import WeChat
 from tests.homes import until
 from tests.interfaces.dashboard.test_chat import say
 from tests.interfaces.dashboard.test_pages import button
+from tests.postoffice import PASSWORD as MAIL_PASSWORD
+from tests.postoffice import post, post_office  # noqa: F401
 from tests.scripted import call, fail
+from tests.scripted_chatgpt import ChatGPT
+from tests.scripted_portal import Portal
+from tests.tools.mcp.test_remote import service  # noqa: F401
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -209,3 +215,76 @@ def test_google_comes_back_by_itself_and_microsofts_addresses_are_pasted(cloud, 
         button(page, "Go on").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert [len(one["services"]) for one in owner.json("accounts", "list")] == [3, 3]
+
+
+def test_mcp_wechat_chatgpt_and_nous_are_signed_in_to(page, owner, model, service):  # noqa: F811
+    link, dialog = page.get_by_role("link", name="Sign in", exact=True), page.get_by_role("dialog")
+    page.visit("settings/mcp")
+    button(page, "Add a server").click()
+    page.get_by_label("Name", exact=True).fill("rooms")
+    page.get_by_label("Its command").fill(f"{service.url}/mcp")
+    button(page, "Add it").click()
+    button(page, "Sign in").click()
+    httpx2.get(link.get_attribute("href"), follow_redirects=True, trust_env=False)
+    expect(region(page, "Your servers")).to_contain_text("ready")
+    assert service.grants == ["authorization_code"]
+
+    with WeChat() as wechat:
+        wechat.scanned = False
+        page.visit("settings/channels")
+        page.get_by_label("Platform").select_option("wechat")
+        button(page, "Set it up").click()
+        page.get_by_text("More options").click()
+        page.get_by_label("API address").fill(wechat.url)
+        button(page, "Go on").click()
+        code = pytest.importorskip("segno").make_qr("https://example.org/q/2").png_data_uri(scale=6)
+        expect(page.get_by_alt_text("The code to scan")).to_have_attribute("src", code)
+        wechat.scanned = True
+        for question, number in (("The number that", "41"), ("did not match", "42")):
+            page.get_by_label(question).fill(number)
+            button(page, "Go on").click()
+        expect(page.get_by_text("wechat is connected")).to_be_visible()
+        assert wechat.token not in owner.text("config.yaml")
+
+    with ChatGPT(model) as openai, Portal(model) as portal:
+        owner.put(".env", f"CHATGPT_AUTH_URL={openai.url}\nNOUS_PORTAL_URL={portal.url}\n")
+        for provider in ("chatgpt", "nous"):
+            owner.run("config", "set", f"providers.{provider}.base_url", model.url)
+        page.visit("settings/models")
+        page.get_by_role("combobox", name="Provider").select_option("chatgpt")
+        page.get_by_role("button", name="Sign in to ChatGPT").click()
+        button(page, "Go on").click()
+        page.get_by_label("That address").fill(openai.approve(link.get_attribute("href")))
+        button(page, "Go on").click()
+        expect(dialog).to_have_count(0)
+        button(page, "Save").click()
+        expect(page.get_by_text("Saved. chatgpt:listed answers.")).to_be_visible()
+
+        portal.polls = ["authorization_pending"] * 10**4
+        page.get_by_role("combobox", name="Provider").select_option("nous")
+        page.get_by_role("button", name="Sign in to Nous").click()
+        page.get_by_label("The client id").fill("my-client")
+        button(page, "Go on").click()
+        expect(dialog).to_contain_text("approve the code")
+        portal.polls = []
+        expect(dialog).to_have_count(0)
+        assert portal.issued == 1
+
+
+def test_a_mailbox_is_tried_and_a_wrong_password_keeps_the_rest(post, page, owner):  # noqa: F811
+    owner.run("config", "set", "mail.ca_file", str(post.office.certificate))
+    page.visit("settings/accounts")
+    button(page, "Connect a mailbox").click()
+    page.get_by_label("Mail address").fill(post.address)
+    page.get_by_label("IMAP server").fill(post.url("imaps"))
+    page.get_by_label("SMTP server").fill(post.url("smtp"))
+    button(page, "Connect").click()
+    password = page.get_by_role("dialog").locator("[type=password]")
+    password.fill("not-the-password")
+    button(page, "Connect").click()
+    expect(page.get_by_role("alert")).to_contain_text("did not accept the password")
+    password.fill(MAIL_PASSWORD)
+    button(page, "Connect").click()
+    expect(region(page, "Mail")).to_contain_text(post.address)
+    assert owner.json("mail", "search") == []
+    assert MAIL_PASSWORD not in page.evaluate("JSON.stringify(localStorage)") + owner.text("config.yaml")

@@ -6,11 +6,12 @@ import { Access } from "../setup/Access";
 import { Accounts } from "../setup/Accounts";
 import { Channels } from "../setup/Channels";
 import { Data } from "../setup/Data";
+import { Health } from "../setup/Health";
 import { Keys } from "../setup/Keys";
 import { Models } from "../setup/Models";
+import { Policy } from "../setup/Policy";
 import { Servers } from "../setup/Servers";
-import { dropDraft } from "../ui/drafts";
-import { Badge, Button, Form, List, Loaded, Page, Panel, Rows, Tabs, type Values } from "../ui/kit";
+import { Badge, Button, List, Loaded, Page, Panel, Tabs } from "../ui/kit";
 
 const TABS = {
   models: "Models",
@@ -20,6 +21,7 @@ const TABS = {
   data: "Data",
   keys: "Keys and extras",
   policy: "Policy",
+  health: "Health",
   audit: "Audit",
   access: "Access",
 };
@@ -33,6 +35,7 @@ export default function Settings({ path: [tab = "models"] }: PageProps) {
       channels: Channels,
       mcp: Servers,
       policy: Policy,
+      health: Health,
       audit: Audit,
       access: Access,
     }[tab] ?? Models;
@@ -41,57 +44,6 @@ export default function Settings({ path: [tab = "models"] }: PageProps) {
       <Tabs page="settings" tabs={TABS} current={tab} />
       <View />
     </Page>
-  );
-}
-
-function Policy() {
-  const text = useAction("policy.read", {}, { live: false, as: "" });
-  const permits = useAction("approvals.permits", {});
-  async function save({ text: edited = "" }: Values) {
-    if ((await act("policy.write", { text: edited }, "It is in force.", "")) === undefined) return;
-    dropDraft("policy");
-    text.reload();
-  }
-  const example =
-    "profiles:\n  all:\n    hosts: [en.wikipedia.org]\nchannels:\n  cron: {toolsets: [web, files]}";
-  return (
-    <div className="split">
-      <Panel title="Grants for profiles, channels and people">
-        <Loaded query={text}>
-          {(written) => (
-            <Form draft="policy" onSubmit={save}>
-              <textarea
-                name="text"
-                className="code"
-                aria-label="policy.yaml"
-                rows={16}
-                spellCheck={false}
-                defaultValue={written}
-                placeholder={example}
-              />
-              <div>
-                <Button type="submit" kind="primary">
-                  Check and save
-                </Button>
-              </div>
-            </Form>
-          )}
-        </Loaded>
-      </Panel>
-      <Panel title="Always allowed">
-        <Rows query={permits} empty="What you allow for good is listed here.">
-          {(permit) => (
-            <li key={permit.id}>
-              <Badge>{permit.kind}</Badge>
-              <span className="grow">{permit.target}</span>
-              <Button kind="quiet" onClick={() => act("approvals.revoke", { id: permit.id })}>
-                Revoke
-              </Button>
-            </li>
-          )}
-        </Rows>
-      </Panel>
-    </div>
   );
 }
 

@@ -1,8 +1,10 @@
-import { act, call, useAction } from "../api";
+import { useState } from "react";
+import { act, call, type Result, useAction } from "../api";
 import { agentName, when } from "../format";
-import { theme, token } from "../store";
+import { profile, theme, token } from "../store";
 import { confirmed } from "../ui/confirm";
-import { Button, Field, Loaded, Panel, Rows } from "../ui/kit";
+import { Button, Dialog, Field, Loaded, Panel, Quick, Rows } from "../ui/kit";
+import { Text } from "./fields";
 import { Push } from "./Push";
 
 async function signOut() {
@@ -27,6 +29,7 @@ export function Access() {
             agents.map(({ profile }) => <Tokens key={profile} as={profile} named={agents.length > 1} />)
           }
         </Loaded>
+        <NewToken />
       </Panel>
       <Panel title="This browser">
         <Field label="Theme">
@@ -42,6 +45,34 @@ export function Access() {
         </div>
       </Panel>
     </div>
+  );
+}
+
+/** Its value is shown this once, and the browser keeps it nowhere. */
+function NewToken() {
+  const [made, setMade] = useState<Result<"token.create">>();
+  const as = profile.use();
+  async function make(name: string) {
+    const text = `Whoever holds it acts as you in ${as && as !== "default" ? `the profile ${as}` : "every profile"}.`;
+    if (!(await confirmed({ title: `Make the token ${name}?`, text, button: "Make it" }))) return false;
+    const created = await act("token.create", { name });
+    setMade(created);
+    return created;
+  }
+  return (
+    <>
+      <Quick label="A name for a new token" button="Make a token" onSubmit={make} />
+      {made && (
+        <Dialog title={`The token ${made.name}`} onClose={() => setMade(undefined)}>
+          <Text
+            label="Copy it now. It is not shown again"
+            readOnly
+            value={made.token}
+            onFocus={(event) => event.target.select()}
+          />
+        </Dialog>
+      )}
+    </>
   );
 }
 

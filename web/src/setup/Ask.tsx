@@ -1,6 +1,7 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { type Name, post, type Result } from "../api";
+import { type Name, post, type Refusal, type Result } from "../api";
 import { profile, token } from "../store";
+import { confirmed } from "../ui/confirm";
 import { Button, Dialog, Field, Form, type Values } from "../ui/kit";
 import { Said } from "./ways";
 
@@ -9,6 +10,7 @@ interface Question {
   fields: { name: string; label: string; hidden: boolean; default: string }[];
   guide: string;
   link: string;
+  picture: string;
 }
 
 interface Props<N extends Name> {
@@ -37,7 +39,7 @@ export function Ask<N extends Name>(props: Props<N>) {
   const [latest, over] = [useRef(0), useRef(false)];
 
   /** Only the latest call is heeded, since a sign-in is waited for while its address may also be pasted. */
-  async function send(body: object, waits = false) {
+  async function send(body: object, waits = false): Promise<boolean> {
     const own = ++latest.current;
     const headers = { Authorization: `Bearer ${token.get()}`, "Hestia-Profile": props.as ?? profile.get() };
     setBusy(!waits);
@@ -50,15 +52,17 @@ export function Ask<N extends Name>(props: Props<N>) {
       return true;
     } catch (problem) {
       if (own !== latest.current || over.current) return false;
-      const { form, ticket } = problem as {
-        form?: Question;
-        ticket?: string;
-      };
+      const { form, ticket, offer, message } = problem as Refusal & { form?: Question; ticket?: string };
       setBusy(false);
+      if (offer)
+        return (
+          (await confirmed({ title: offer.question, text: message, button: "Yes, go on" })) &&
+          send({ ...body, ...offer.arguments })
+        );
       setVisit(form && ticket ? { form, ticket } : undefined);
       if (ticket) send({ ticket }, true);
       else if (form) setForms((earlier) => [...earlier, form]);
-      else setError((problem as Error).message);
+      else setError(message);
       return false;
     }
   }
@@ -94,12 +98,16 @@ export function Ask<N extends Name>(props: Props<N>) {
         )}
         <div className="row">
           {visit?.form.fields.length !== 0 && (
-            <Button type="submit" kind={visit ? undefined : "primary"} disabled={busy}>
+            <Button type="submit" kind={visit?.form.link ? undefined : "primary"} disabled={busy}>
               {props.button ?? "Connect"}
             </Button>
           )}
           <span className="muted small" role="status">
-            {busy ? "Trying it…" : visit && "Waiting for you to sign in…"}
+            {busy
+              ? "Trying it…"
+              : visit?.form.link
+                ? "Waiting for you to sign in…"
+                : visit?.form.picture && "Waiting for the scan…"}
           </span>
         </div>
       </Form>
@@ -131,6 +139,9 @@ function Fields({ form }: { form: Question }) {
             Sign in
           </a>
         </div>
+      )}
+      {form.picture.startsWith("data:image/png;") && (
+        <img className="qr" src={form.picture} alt="The code to scan" />
       )}
       {form.fields.map((field, at) => (
         <Field key={field.name} label={field.label}>

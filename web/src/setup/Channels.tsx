@@ -79,9 +79,10 @@ function Connected() {
       {adding && (
         <Ask
           title={`Connect ${adding.label}`}
-          action="gateway.setup"
+          action={adding.scans ? "gateway.scan" : "gateway.setup"}
           args={args}
-          eager
+          eager={!adding.scans}
+          button={adding.scans ? "Go on" : "Connect"}
           secret
           onDone={({ channel, account, directions, warning, needs_pairing }) => {
             const pair = needs_pairing && "Now write anything to it there. Its code then shows under People.";
@@ -93,6 +94,9 @@ function Connected() {
           }}
           onClose={() => add(undefined)}
         >
+          {adding.scans && (
+            <p className="muted small">Have your phone at hand. You scan a code with {adding.label}.</p>
+          )}
           <details>
             <summary className="muted small">More options</summary>
             <div className="stack">
@@ -172,7 +176,7 @@ function Outbox() {
             <div className="grow lead">
               {text.slice(0, 120)}
               <p className="muted small">
-                To {to}. {error}
+                To {to}. <Said text={error ?? ""} />
               </p>
             </div>
             <Badge>{state}</Badge>

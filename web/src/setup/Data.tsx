@@ -3,6 +3,8 @@ import { act, type Result, useAction } from "../api";
 import { bytes, when } from "../format";
 import { Button, Field, Form, List, Loaded, Panel, Rows, type Values } from "../ui/kit";
 import { toast } from "../ui/toasts";
+import { Ask } from "./Ask";
+import { Downtime, expectDowntime } from "./Downtime";
 import { Text, useSettings } from "./fields";
 import { Said } from "./ways";
 
@@ -65,6 +67,7 @@ function SettingsForm(props: {
 
 function Backups() {
   const made = useAction("backup.list", {}, { as: "" });
+  const [restoring, restore] = useState<string>();
   const backUp = () =>
     act("backup", {}, (done) => [`Wrote ${done?.path}.`, ...(done?.notes ?? [])].join("\n"), "").then(
       made.reload,
@@ -86,12 +89,46 @@ function Backups() {
           <li key={one.path} title={one.path}>
             <span className="grow">{when(one.made)}</span>
             <span className="muted small keep">{bytes(one.bytes)}</span>
+            <Button kind="quiet" onClick={() => restore(one.path)}>
+              Restore
+            </Button>
           </li>
         )}
       </Rows>
-      <p className="muted small">
-        A restore stops Hestia and this page with it, so it is done at a terminal: <code>hestia restore</code>
-      </p>
+      <div>
+        <Button kind="quiet" onClick={() => restore("")}>
+          Restore from another file
+        </Button>
+      </div>
+      <Downtime
+        purpose="restore"
+        working="Restoring. Hestia stops for this, and the page follows when it is back."
+      >
+        {({ replaced }) =>
+          replaced && <Button onClick={() => restore(replaced)}>Go back to what was here</Button>
+        }
+      </Downtime>
+      {restoring !== undefined && (
+        <Ask
+          title="Restore a backup"
+          action="backup.restore"
+          as=""
+          secret
+          args={({ file, only }) => ({ file, only: only || undefined })}
+          button="Check it"
+          onDone={expectDowntime}
+          onClose={() => restore(undefined)}
+        >
+          <Text label="Its path on Hestia’s machine" name="file" required defaultValue={restoring} />
+          <Field label="What comes back">
+            <select name="only">
+              <option value="">Everything</option>
+              <option value="database">Only the database: conversations, facts, jobs and cards</option>
+              <option value="vault">Only the vault</option>
+            </select>
+          </Field>
+        </Ask>
+      )}
     </Panel>
   );
 }

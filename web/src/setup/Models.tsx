@@ -1,9 +1,12 @@
 import { useState } from "react";
-import { both, call, useAction } from "../api";
+import { both, call, type Result, useAction } from "../api";
 import { Button, Field, Form, Loaded, Panel, type Values } from "../ui/kit";
 import { toast } from "../ui/toasts";
+import { Ask } from "./Ask";
 import { Text, useSettings } from "./fields";
 import { Said } from "./ways";
+
+const SIGN_INS = { chatgpt: "ChatGPT", nous: "Nous Portal" };
 
 export function Models() {
   return (
@@ -21,9 +24,12 @@ export default function ModelForm({ first }: { first?: boolean }) {
   const [picked, pick] = useState<string>();
   const [problem, setProblem] = useState("");
   const [busy, setBusy] = useState(false);
+  const [signing, sign] = useState<"chatgpt" | "nous">();
+  const [plan, setPlan] = useState<Result<"models.login">>();
   const inUse = current("model.provider") || (current("model.base_url") && "custom");
   const provider = picked ?? inUse;
   const choice = listed.data?.find((one) => one.provider === provider);
+  const models = plan?.models.length ? plan.models : choice?.models;
   const variable = provider === "custom" ? "HESTIA_MODEL_KEY" : choice?.key_variable;
   // Another provider has its own address, since its key is sent there.
   const other = provider !== inUse;
@@ -45,7 +51,7 @@ export default function ModelForm({ first }: { first?: boolean }) {
     }
     setBusy(false);
   }
-  return (
+  const form = (
     <Loaded query={both(config, listed)}>
       {([, choices]) => (
         <Form onSubmit={save}>
@@ -58,6 +64,7 @@ export default function ModelForm({ first }: { first?: boolean }) {
                 pick(event.target.value);
                 setSecret("");
                 setProblem("");
+                setPlan(undefined);
               }}
             >
               <option value="">{first ? "Choose…" : "Chosen on the first run"}</option>
@@ -73,15 +80,14 @@ export default function ModelForm({ first }: { first?: boolean }) {
           {(provider || !first) && (
             <div key={provider} className="stack">
               <Text
+                key={String(plan?.models)}
                 label="Model"
                 name="model.default"
                 list="models"
-                defaultValue={
-                  other ? (provider === "local" ? "" : choice?.models[0]) : current("model.default")
-                }
+                defaultValue={other ? (provider === "local" ? "" : models?.[0]) : current("model.default")}
               />
               <datalist id="models">
-                {choice?.models.map((name) => (
+                {models?.map((name) => (
                   <option key={name} value={name} />
                 ))}
               </datalist>
@@ -121,10 +127,11 @@ export default function ModelForm({ first }: { first?: boolean }) {
               />
             </>
           )}
-          {provider === "chatgpt" && !choice?.ready && (
-            <p className="notice">
-              This sign-in needs a terminal on Hestia’s machine: <code>hestia setup</code>
-            </p>
+          {(provider === "chatgpt" || provider === "nous") && (
+            <div className="row wrap">
+              <Button onClick={() => sign(provider)}>Sign in to {SIGN_INS[provider]}</Button>
+              {plan && <span className="muted small grow lead">{plan.text}</span>}
+            </div>
           )}
           {provider === "local" && choice?.download && (
             <p className="notice">
@@ -149,5 +156,30 @@ export default function ModelForm({ first }: { first?: boolean }) {
         </Form>
       )}
     </Loaded>
+  );
+  return (
+    <>
+      {form}
+      {signing && (
+        <Ask
+          title={`Sign in to ${SIGN_INS[signing]}`}
+          action="models.login"
+          args={({ other }) => ({ provider: signing, new_account: !!other })}
+          button="Go on"
+          onDone={(signedIn) => {
+            setPlan(signedIn);
+            setProblem("");
+            listed.reload();
+          }}
+          onClose={() => sign(undefined)}
+        >
+          {signing === "chatgpt" && (
+            <label className="row">
+              <input type="checkbox" name="other" /> It is another account than I used here before
+            </label>
+          )}
+        </Ask>
+      )}
+    </>
   );
 }

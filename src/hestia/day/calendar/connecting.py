@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hestia.app.actions import Context, about, action
 from hestia.app.forms import ask_secret, filled
@@ -34,6 +35,11 @@ _SERVICES = {
     "icloud": ("https://caldav.icloud.com/", "account.apple.com, under Sign-In and Security"),
     "fastmail": ("https://caldav.fastmail.com/", "Fastmail's settings, under Privacy & Security"),
 }
+_TRIES = 3
+
+
+class _LoginFailed(Refused):
+    pass
 
 
 class Calendar(Struct, frozen=True):
@@ -96,16 +102,21 @@ async def add(
     require("calendar", "A calendar", "icalendar", "recurring_ical_events")
     source, user = source.strip(), user.strip()
     _check_no_account(source)
-    password, lacks_some = "", guided or not source or (source.lower() in _SERVICES and not user)
+    lacks_some = guided or not source or (source.lower() in _SERVICES and not user)
     if lacks_some and (context.caller != "cli" or context.in_person):
-        source, user, password = await _guided(context, source, user)
+        await _guided(context, source, user, shared)
+    else:
+        await _add(context, source, user, "", shared)
+    return await list_calendars(context)
+
+
+async def _add(context: Context, source: str, user: str, password: str, shared: bool) -> None:
     if not source or (source.lower() in _SERVICES and not user):
         raise Refused("Give a file, a folder or a feed, or a CalDAV address with --user NAME.")
     if user:
         await _connect(context, source, user, password, shared)
     else:
         await _add_read_only(context, source)
-    return await list_calendars(context)
 
 
 def _check_no_account(source: str) -> None:
@@ -118,16 +129,32 @@ def _password_guide(source: str) -> str:
     return f"Hestia needs an app password, and not your usual one. Make it in {where}."
 
 
-async def _guided(context: Context, source: str, user: str) -> tuple[str, str, str]:
+async def _guided(context: Context, source: str, user: str, shared: bool) -> None:
+    """After a login that failed, it asks again with all but the password filled in."""
+    form = _form(source, user)
+    # The dashboard keeps its own form open, and its answers would only be the same again.
+    for left in reversed(range(1 if context.caller == "api" else _TRIES)):
+        given = await filled(context, form)
+        _check_no_account(where := source or given["source"])
+        try:
+            await _add(context, where, given["user"], given["secret"], shared)
+            return
+        except _LoginFailed as error:
+            if not left:
+                raise
+            fields = (one if one.hidden else replace(one, default=given[one.name]) for one in form.fields)
+            guide = f"{error}\n{_password_guide(where)}"
+            form = Form("That login failed. Connect a calendar", tuple(fields), guide)
+
+
+def _form(source: str, user: str) -> Form:
     where = "icloud, fastmail, google or outlook, or the address of your CalDAV server or of a feed"
     fields = (
         *([] if source else [FormField("source", f"Type {where}", hidden=False)]),
         FormField("user", "Your login, often your mail address. A feed has none", False, user),
         FormField("secret", "The app password"),
     )
-    given = await filled(context, Form("Connect a calendar", fields, _password_guide(source)))
-    _check_no_account(source := source or given["source"])
-    return source, given["user"], given["secret"]
+    return Form("Connect a calendar", fields, _password_guide(source))
 
 
 async def _connect(context: Context, source: str, user: str, password: str, shared: bool) -> None:
@@ -142,7 +169,7 @@ async def _connect(context: Context, source: str, user: str, password: str, shar
     try:
         account = await discover(Dav(url, user, password))
     except Refused as error:
-        raise Refused(f"The calendar was not added. {error}") from None
+        raise _LoginFailed(f"The calendar was not added. {error}") from None
     known, changes = config.settings.caldav, dict[str, object]()
     taken = {Local.name, *known}
     for address, title in account.calendars.items():

@@ -43,6 +43,8 @@ class Kind(Struct, frozen=True):
     listens: bool = True
     chats: bool = True
     """Whether people write to it, and so pair with it."""
+    scans: bool = False
+    """Whether its token comes from scanning a code."""
 
 
 class Setup(Struct, frozen=True):

@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from base64 import b64decode, b64encode
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -25,7 +25,7 @@ Json = dict[str, Any]
 # The protocol asks another host for its generation first, and the host's own version after it.
 _ABOUT = {"channel_version": f"3.0.1/hestia-{__version__}", "bot_agent": f"Hestia/{__version__}"}
 _APP = {"ilink-app-id": "bot", "ilink-app-clientversion": str(0x030001)}
-_SIGN_IN = "Run `hestia gateway setup wechat` in a terminal, and scan the code."
+_SIGN_IN = "Run `hestia gateway setup wechat`, and scan the code."
 _REFUSALS: dict[int, tuple[Fault, str]] = {
     -14: ("auth", f"Its token has lapsed. {_SIGN_IN}"),
     -2: ("rejected", "It takes only a few messages, for a day, after each of yours. Write to the bot first."),
@@ -54,11 +54,13 @@ class Adapter(Channel):
         self._http, self._tickets = Http("WeChat", self._api), dict[str, str]()
         self._place = _Place(hashlib.sha256(self._token.encode()).hexdigest()[:16])
 
-    async def sign_in(self, say: Callable[[str], None], ask: Callable[[str], str]) -> dict[str, str]:
+    async def sign_in(
+        self, show: Callable[[str, str], None], ask: Callable[[str], Awaitable[str]]
+    ) -> dict[str, str]:
         from hestia.gateway.channels.wechat_code import scanned
 
         return await scanned(
-            http=self._http, api=self._api, polling=_APP, posting=_headers(), say=say, ask=ask
+            http=self._http, api=self._api, polling=_APP, posting=_headers(), show=show, ask=ask
         )
 
     async def _call(self, path: str, fields: Json, seconds: float = 30) -> Json:

@@ -1,12 +1,9 @@
 """Signing in to WeChat: the owner scans a QR code with the phone, and the bot is given its token."""
 
 import asyncio
-import io
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
-
-import segno
 
 from hestia.core.channels import ChannelError
 from hestia.gateway.channels.attachments import secured
@@ -21,28 +18,27 @@ async def scanned(
     api: str,
     polling: dict[str, str],
     posting: dict[str, str],
-    say: Callable[[str], None],
-    ask: Callable[[str], str],
+    show: Callable[[str, str], None],
+    ask: Callable[[str], Awaitable[str]],
 ) -> dict[str, str]:
     """The channel's `token` and `url`. `polling` and `posting` are the headers for each kind of request."""
-    for _ in range(_MOST_CODES):
+    for shown in range(_MOST_CODES):
         answer = await http.request(
             "POST", "ilink/bot/get_bot_qrcode?bot_type=3", {"local_token_list": []}, headers=posting
         )
         if "qrcode" not in (code := answer.json()):
             raise answer.failure(str(code.get("errmsg", "It gave no code to scan.")))
-        segno.make_qr(link := code["qrcode_img_content"]).terminal(picture := io.StringIO(), compact=True)
-        say(f"{picture.getvalue()}Scan this with WeChat, or open {link}")
+        link, expired = code["qrcode_img_content"], "The last code is no longer good. " if shown else ""
+        show(link, f"{expired}Scan this with WeChat, or open {link}")
         with suppress(TimeoutError):
             async with asyncio.timeout(_CODE_SECONDS):
                 if granted := await _outcome(http, api, polling, code["qrcode"], ask):
                     return {"token": granted["bot_token"], "url": secured(granted.get("baseurl") or api, api)}
-        say("That code is no longer good.")
     raise ChannelError("auth", f"None of {_MOST_CODES} codes was confirmed in WeChat.")
 
 
 async def _outcome(
-    http: Http, api: str, headers: dict[str, str], code: str, ask: Callable[[str], str]
+    http: Http, api: str, headers: dict[str, str], code: str, ask: Callable[[str], Awaitable[str]]
 ) -> dict[str, Any] | None:
     host, query = api.rstrip("/"), {"qrcode": code}
     while True:
@@ -61,7 +57,7 @@ async def _outcome(
                 host = secured(said["redirect_host"], api)
             case _ if "need_verifycode" in status:
                 again = "That did not match. " if "verify_code" in query else ""
-                query["verify_code"] = ask(f"{again}The number that WeChat shows").strip()
+                query["verify_code"] = (await ask(f"{again}The number that WeChat shows")).strip()
             case _:
                 if status == "scaned":
                     query.pop("verify_code", None)

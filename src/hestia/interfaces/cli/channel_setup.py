@@ -1,6 +1,7 @@
 """`hestia gateway setup`: guides through one platform, pairs its owner, and sends a test message."""
 
 import asyncio
+import io
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -65,6 +66,13 @@ def _pick() -> str:
     return pick("Which platform", {name: kind.label for name, kind in kinds().items()})
 
 
+def _show_code(code: str, guide: str) -> None:
+    import segno
+
+    segno.make_qr(code).terminal(picture := io.StringIO(), compact=True)
+    tell(picture.getvalue() + guide)
+
+
 class _Guide:
     def __init__(self, shell: Shell, steps: Connecting, asks: bool) -> None:
         self._shell, self._steps, self._asks = shell, steps, asks
@@ -101,8 +109,12 @@ class _Guide:
     async def _sign_in(self, channel: SignsIn, token: str) -> dict[str, str]:
         if token and not click.confirm("It has a token. Sign in anew?", True, err=True):
             return {}
+
+        async def ask(question: str) -> str:
+            return str(click.prompt(question, err=True))
+
         try:
-            return await channel.sign_in(tell, lambda question: str(click.prompt(question, err=True)))
+            return await channel.sign_in(_show_code, ask)
         except ChannelError as error:
             raise Refused(f"{error} Nothing was saved.") from None
 

@@ -10,7 +10,6 @@ import click
 from hestia.app.actions import App
 from hestia.interfaces.cli.invocation import Shell
 from hestia.interfaces.output import tell
-from hestia.lib.clock import spell
 from hestia.lib.errors import HestiaError, Refused
 
 if TYPE_CHECKING:
@@ -18,19 +17,17 @@ if TYPE_CHECKING:
     from hestia.backup.restore import Part, Restored
 
 
-def _about(found: "Restored") -> str:
-    return f"the state of {spell(found.created)}, with {found.sessions:,} conversation(s)"
-
-
 def _show(found: "Restored") -> str:
+    from hestia.backup.restore import state_of
+
     if not found.restored:
-        return "\n".join([f"It is sound, and holds {_about(found)}. Nothing was changed.", *found.notes])
+        return "\n".join([f"It is sound, and holds {state_of(found)}. Nothing was changed.", *found.notes])
     undo = []
     if found.replaced and Path(found.replaced, "hestia.db").exists():
         undo = [f"What was here is kept. To go back: hestia restore {found.replaced}"]
     elif found.replaced:
         undo = [f"What was here is kept in {found.replaced}."]
-    return "\n".join([f"Restored {_about(found)}.", *undo, *found.notes])
+    return "\n".join([f"Restored {state_of(found)}.", *undo, *found.notes])
 
 
 def _start_afresh(shell: Shell, what: "Role | Literal['database']", yes: bool) -> None:
@@ -79,7 +76,7 @@ def restore(shell: Shell) -> click.Command:
         """
         from hestia.backup.contents import MACHINES_OWN
         from hestia.backup.encryption import PASSPHRASE
-        from hestia.backup.restore import latest_backup, restore
+        from hestia.backup.restore import latest_backup, restore, state_of
 
         shell.profile = "default"
         if fresh and (file or check or only):
@@ -104,7 +101,7 @@ def restore(shell: Shell) -> click.Command:
                 "database": f"replace the database in {root}",
                 "vault": "bring back the vault",
             }
-            offer = f"This backup holds {_about(found)}. Restoring it would {effects[only]}."
+            offer = f"This backup holds {state_of(found)}. Restoring it would {effects[only]}."
             if not shell.at_terminal:
                 raise Refused(f"{offer} Add --yes to do that; what is there now is kept.")
             tell(offer)

@@ -24,7 +24,7 @@ from hestia.lib.errors import DataMissing, HestiaError, WrongFormat
 from hestia.lib.installation import own_command
 from hestia.lib.logs import appending, rotate
 from hestia.lib.masks import MaskingFormatter
-from hestia.service import watchdog
+from hestia.service import downtime, watchdog
 from hestia.service.actions import confirm_restart
 from hestia.service.control import LOG, AlreadyRunning, LocalDaemon
 
@@ -76,6 +76,8 @@ def serve(shell: Shell) -> click.Command:
                 print(f"Error: {error}", file=sys.stderr)  # For `gateway start`, which reads the log.
                 asyncio.run(announce(Notification("Hestia cannot start", str(error))))
             return
+        if again and downtime.is_planned():
+            shell.run(downtime.carry_out)
         if again:  # In place, so that whatever supervises this process goes on doing so.
             words = [*own_command(), *sys.argv[1:]]
             if sys.platform == "win32":

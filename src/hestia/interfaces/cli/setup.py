@@ -26,12 +26,11 @@ from hestia.lib.text import any_case, clean, shorten
 from hestia.lib.timezones import find_zone
 from hestia.models import chatgpt, portal
 from hestia.models.catalog import Catalog
-from hestia.models.chatgpt import CHATGPT
 from hestia.models.embedded.tiers import LADDER
 from hestia.models.embedded.weights import place, source_of, spell_size
 from hestia.models.endpoints import endpoint
+from hestia.models.offers import served
 from hestia.models.providers import find_provider
-from hestia.models.transport import Transport
 from hestia.security import sandbox
 
 CUSTOM_KEY = "HESTIA_MODEL_KEY"
@@ -169,7 +168,9 @@ async def _fill_in(draft: _Draft, choice: Choice) -> None:
         await _portal(draft, choice)
     elif find_provider(choice.provider).subscription:
         await _chatgpt(draft, choice)
-        models = await _served(draft, choice) or list(find_provider(choice.provider).models)
+        models = await served(endpoint(find_provider(choice.provider), draft), draft.home) or list(
+            find_provider(choice.provider).models
+        )
     elif find_provider(choice.provider).cloud:
         _cloud(draft, choice)
     elif choice.key_variable:
@@ -185,7 +186,7 @@ async def _fill_in(draft: _Draft, choice: Choice) -> None:
         if not find_provider(choice.provider).host_variable:
             _own_key(draft, "for none")
         if address != choice.base_url or not models:
-            models = await _served(draft, choice)
+            models = await served(endpoint(find_provider(choice.provider), draft), draft.home)
     for number, name in enumerate(models[:_LISTED], 1):
         _say(f"{number:3}. {name}{await _size_of(name) if choice.provider == 'local' else ''}")
     usual = (now.default if same else None) or next(iter(models), None)
@@ -280,22 +281,6 @@ def _hosted_key(draft: _Draft, variable: str) -> None:
             draft.secrets[CUSTOM_KEY], draft.changes["api_key"] = key, f"${{{CUSTOM_KEY}}}"
         else:
             draft.secrets[variable], draft.changes["api_key"] = key, None
-
-
-async def _served(draft: _Draft, choice: Choice) -> list[str]:
-    """What the server says that it holds. Many do not say."""
-    where, transport = endpoint(find_provider(choice.provider), draft), Transport()
-    if where.provider.subscription:
-        where = replace(where, authorization=await CHATGPT.authorization(draft.home))
-    try:
-        listed = await transport.json(where.url("/models"), where.headers, None, timeout=5)
-    finally:
-        await transport.close()
-    with suppress(TypeError, KeyError):
-        if where.provider.subscription:
-            return [str(row["slug"]) for row in listed["models"] if row["visibility"] == "list"]
-        return [str(row["id"]) for row in listed["data"]]
-    return []
 
 
 async def _works(app: App, draft: _Draft) -> bool:

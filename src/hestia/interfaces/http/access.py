@@ -6,6 +6,7 @@ import socket
 from collections import deque
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
 from starlette.requests import HTTPConnection
 
 from hestia.admin.tokens import Holder, holder_of
@@ -56,7 +57,7 @@ class Access:
         if app.home.profile != "default":
             return 403, "Only the default profile's token reaches the others."
         try:
-            return Holder(app.profiles.app(wanted), holder.in_browser)
+            return replace(holder, app=app.profiles.app(wanted))
         except NotFound as error:
             return 404, str(error)
 

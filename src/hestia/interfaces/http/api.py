@@ -82,7 +82,9 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             own: App = request.scope["profile"]
             await own.config.load_secrets()
             await own.extensions.load()
-            context = Context(own, "api", own.config.workspace, at_screen=request.scope["in_browser"])
+            holder: Holder = request.scope["holder"]
+            context = Context(own, "api", own.config.workspace, at_screen=holder.in_browser)
+            context.owners_browser = holder.in_browser and holder.is_default
             name, answers = request.path_params["name"], arguments.pop("answers", None)
             if name in SIGN_INS:
                 return _json(await sign_ins.run(context, name, arguments, answers))
@@ -208,7 +210,7 @@ def api(app: App, wake: Callable[[], None], messaging: Messaging | None = None) 
             except StorageError:
                 holder = 503, _NO_DATABASE
             if isinstance(holder, Holder):
-                checked, scope["in_browser"] = checked or holder.app, holder.in_browser
+                checked, scope["holder"] = checked or holder.app, holder
             else:
                 checked = holder
         scope["profile"] = checked

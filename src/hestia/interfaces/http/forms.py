@@ -11,8 +11,8 @@ from hestia.core.forms import Form
 from hestia.core.stream import Notice, StreamEvent
 from hestia.lib.errors import NotFound, Refused
 
-SIGN_INS = ("accounts.add", "accounts.login", "mcp.login")
-"""These wait for a browser to come back from elsewhere, so they cannot begin again with each request."""
+SIGN_INS = ("accounts.add", "accounts.login", "gateway.scan", "mcp.login", "models.login")
+"""These wait for a browser or a phone elsewhere, so they cannot begin again with each request."""
 _ENDED = "That sign-in has ended. Begin it again."
 
 
@@ -55,7 +55,7 @@ class _SignIn:
             self._show(Form("Sign in", (), event.text.replace(event.link, "").strip(), event.link))
 
     async def _fill_in(self, form: Form) -> dict[str, str]:
-        if not form.link:
+        if not (form.link or form.picture or self._forms):
             return await given_answers(self._answers, form)
         self._pasted = asyncio.get_running_loop().create_future()
         self._show(form)
