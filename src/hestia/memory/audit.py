@@ -82,7 +82,8 @@ def _show(rows: list[Row]) -> str:
         lines += [f"\n{row.layer}, {p.kind}: {p.text}\n  {p.command}" for p in row.problems[:10]]
         if len(row.problems) > 10:
             lines.append(f"\n{row.layer}: {len(row.problems) - 10} more; --json lists them.")
-    return "\n".join(lines)
+    count = sum(len(row.problems) for row in rows)
+    return "\n".join([*lines, f"\nThings to look at: {count:,}." if count else "\nNothing is wrong."])
 
 
 @action("memory.audit", [Effect("recall", layer) for layer in PERSONAL_LAYERS], show=_show)
