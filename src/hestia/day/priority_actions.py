@@ -6,6 +6,7 @@ from typing import Annotated
 from hestia.app.actions import Context, about, action
 from hestia.core.grants import Effect
 from hestia.core.labels import OWNER, PRIVATE, Label
+from hestia.core.ports.notes import one_look
 from hestia.core.stream import Notice
 from hestia.day.numbering import digest, keep_shown, numbered, strike
 from hestia.day.priorities import (
@@ -96,8 +97,9 @@ async def replace_with(context: Context, texts: list[str]) -> list[Priority]:
 @action("priority.add", _WRITES, show=show_priorities)
 async def add(context: Context, text: str) -> list[Priority]:
     """Add a priority for today: a to-do, or something new. A proposal that waits is confirmed with it."""
-    new = await _new(context, text)
-    return await _change(context, await _standing(context), new, OPEN)
+    with one_look():
+        new = await _new(context, text)
+        return await _change(context, await _standing(context), new, OPEN)
 
 
 @action("priority.done", _WRITES, show=show_priorities)

@@ -61,7 +61,8 @@ def phrase(text: str) -> tuple[str, ...]:
 def _in_order(text: str, kept: frozenset[str]) -> list[str]:
     text = re.sub(r"\b(?:birth ?date|date of birth|b-?day)\b", "birthday", fold(text))
     text = re.sub(r"\bcannot\b|\b\w+n't\b", "not", text)
-    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
     found = []
     for word in re.findall(f"[{_UNSPACED}]+|[^{_PUNCTUATION}{_UNSPACED}]+", text):
         if not word.isascii() and re.match(f"[{_UNSPACED}]", word):
@@ -85,15 +86,16 @@ def _stem(word: str) -> str:
 def plain(text: str) -> str:
     """What two copies of one sentence share, in any script: all but case, spacing, stops, commas and quotes."""
     text = fold(text)
-    kept = (
-        character
-        for place, character in enumerate(text)
-        if not _is_a_stop(character)
-        or (text[place - 1 : place].isdigit() and text[place + 1 : place + 2].isdigit())
-    )
-    return " ".join("".join(kept).split())
+
+    def kept(sign: re.Match[str]) -> str:
+        at = sign.start()
+        in_a_number = text[at - 1 : at].isdigit() and text[at + 1 : at + 2].isdigit()
+        return "" if _is_a_stop(sign[0]) and not in_a_number else sign[0]
+
+    return " ".join(re.sub(r"[^\w\s]", kept, text).split())
 
 
+@lru_cache(1024)
 def _is_a_stop(character: str) -> bool:
     kinds = ("FULL STOP", "COMMA", "EXCLAMATION", "DANDA", "QUOTATION", "CORNER BRACKET")
     return unicodedata.category(character)[0] == "P" and any(

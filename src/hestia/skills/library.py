@@ -87,31 +87,60 @@ def _pick(skills: list[Skill], name: str) -> Skill:
     )
 
 
+class Matcher:
+    """Ranks skills by their words. It keeps what it has looked up, for a caller with many requests."""
+
+    def __init__(self, skills: Sequence[Skill]) -> None:
+        self._skills = skills
+        self._holders: dict[str, frozenset[int]] = {}
+        self._name = cache(lambda at: words(skills[at].name))
+
+    def holders(self, term: str) -> frozenset[int]:
+        if term not in self._holders:
+            spaced = f" {term} "
+            self._holders[term] = frozenset(at for at, one in enumerate(self._skills) if spaced in one.terms)
+        return self._holders[term]
+
+    def best(self, terms: Sequence[str], limit: int) -> list[int]:
+        weights = {
+            term: math.log(1 + len(self._skills) / len(holders)) / (1 + (term in _plain()))
+            for term in terms
+            if (holders := self.holders(term))
+        }
+        sums = [0.0] * len(self._skills)
+        for term, weight in weights.items():
+            for at in self._holders[term]:
+                sums[at] += weight
+
+        def score(at: int) -> float:
+            named = sum(
+                weights[term] for term in self._name(at) & weights.keys() if at in self._holders[term]
+            )
+            return (sums[at] + named) / (1 + self._skills[at].terms.count(" ") / 200)
+
+        likely = sorted(range(len(sums)), key=sums.__getitem__, reverse=True)[: 10 * limit]
+        return sorted((at for at in likely if sums[at]), key=score, reverse=True)[:limit]
+
+
+def terms_of(request: str) -> list[str]:
+    wanted = words(request[:4000])
+    return [term for term in dict.fromkeys(phrase(request[:4000])) if term in wanted][:_MAX_TERMS]
+
+
 def matching(skills: Sequence[Skill], request: str, limit: int) -> list[tuple[Skill, bool]]:
     """The best matches by their words, each with whether it is strong enough to offer unasked."""
-    wanted, plain = words(request[:4000]), _plain()
-    terms = [term for term in dict.fromkeys(phrase(request[:4000])) if term in wanted][:_MAX_TERMS]
-    hits: dict[int, dict[str, float]] = {}
-    rare = set()
-    for term in terms:
-        spaced = f" {term} "
-        holders = [at for at, skill in enumerate(skills) if spaced in skill.terms]
-        rare |= {term} if len(holders) <= 2 else set()
-        for at in holders:
-            hits.setdefault(at, {})[term] = math.log(1 + len(skills) / len(holders)) / (1 + (term in plain))
+    matcher, terms, plain = Matcher(skills), terms_of(request), _plain()
+    rare = {term for term in terms if len(matcher.holders(term)) <= 2}
     ranked, quotes = [], _quotes(request)
-    for at in sorted(hits, key=lambda at: -sum(hits[at].values()))[: 10 * limit]:
-        skill, found = skills[at], hits[at]
+    for at in matcher.best(terms, limit):
+        skill, found = skills[at], {term for term in terms if at in matcher.holders(term)}
         name = words(skill.name)
-        score = sum(weight * (1 + (term in name)) for term, weight in found.items())
-        strong = _strong(set(terms), set(found), name, rare, skill.terms.count(" "))
+        strong = _strong(set(terms), found, name, rare, skill.terms.count(" "))
         if skill.folder == BUILT_IN:  # The prompt names these, and nobody chose them. One word is too little.
-            strong = strong and (
-                name <= found.keys() or len(found.keys() - plain) > 1 or len(found) == len(terms) > 1
-            )
+            strong = strong and (name <= found or len(found - plain) > 1 or len(found) == len(terms) > 1)
         strong = strong or any(quote in skill.description.lower() for quote in quotes)
-        ranked.append((score / (1 + skill.terms.count(" ") / 200), skill, strong))
-    return [(skill, strong) for _, skill, strong in sorted(ranked, key=lambda row: -row[0])[:limit]]
+        ranked.append((skill, strong))
+    return ranked
 
 
 def _quotes(request: str) -> list[str]:

@@ -29,6 +29,11 @@ class SqliteCursors(Table):
         self.db.rows("INSERT OR REPLACE INTO counters VALUES (?, ?, ?)", self.profile, name, place)
 
     @threaded
+    def names(self, prefix: str) -> list[str]:
+        sql = "SELECT name FROM counters WHERE profile = ? AND instr(name, ?) = 1 AND value"
+        return [name for (name,) in self.db.rows(sql, self.profile, prefix)]
+
+    @threaded
     def pulse(self) -> tuple[int, int]:
         return self.db.row("PRAGMA data_version")[0], self.db.row("SELECT total_changes()")[0]
 

@@ -12,6 +12,9 @@ from hestia.lib.errors import StorageError
 from hestia.lib.lock import Lock
 from hestia.store.database import DAMAGED, Table, moment, shared_disk, threaded
 
+_CACHE_KB = 32_000
+"""Checking an index visits its table out of order."""
+
 
 class SqliteHealth(Table):
     async def database(self) -> Examined:
@@ -59,6 +62,7 @@ def _damage(path: Path) -> str:
     try:
         with closing(apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)) as connection:
             connection.set_busy_timeout(30_000)
+            connection.pragma("cache_size", -_CACHE_KB)
             said = str(connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0])
     except (apsw.CorruptError, apsw.NotADBError) as error:
         return str(error)

@@ -87,6 +87,9 @@ class Cursors(Protocol):
 
     async def set(self, name: str, place: int) -> None: ...
 
+    async def names(self, prefix: str) -> list[str]:
+        """Those that begin so, and are set to something other than 0."""
+
     async def leap(self, name: str, place: int, least: int) -> bool:
         """Sets it, unless it is within `least` of there already. Of several callers, one is told True."""
 

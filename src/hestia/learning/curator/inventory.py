@@ -18,7 +18,7 @@ from hestia.learning.curator.state import agents_lines, bare_lines
 from hestia.lib.errors import StorageError
 from hestia.lib.words import words
 from hestia.skills.attached import skills_in_use
-from hestia.skills.library import matching, usable
+from hestia.skills.library import Matcher, matching, terms_of, usable
 from hestia.skills.uses import work_of
 
 _NEIGHBOURS, _REQUESTS = 3, 20
@@ -107,9 +107,9 @@ async def overlaps(app: App, stock: list[Held]) -> list[tuple[Held, Held]]:
     if not asked or len(stock) < 2:
         return []
     texts = [f"{held.name} {held.file.description}" for held in stock]
-    places, skills = {held.name: at for at, held in enumerate(stock)}, [held.skill for held in stock]
+    matcher = Matcher([held.skill for held in stock])
     near = await asyncio.to_thread(
-        lambda: [[places[s.name] for s, _ in matching(skills, texts[at], _NEIGHBOURS + 1)] for at in asked]
+        lambda: [matcher.best(terms_of(texts[at]), _NEIGHBOURS + 1) for at in asked]
     )
     with suppress(StorageError):
         ranked = await app.store.search.rank([texts[at] for at in asked], texts, _NEIGHBOURS + 1)

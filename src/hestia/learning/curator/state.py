@@ -17,6 +17,7 @@ from hestia.lib.errors import HestiaError, ModelError
 from hestia.memory.proposals import propose
 
 CURATOR = "the curator"
+_SAW = "curator saw "
 MOST_CALLS, MOST_PROPOSALS = 20, 5
 _MOVES = ("move", "promote", "demote", "archive", "leave")
 T = TypeVar("T")
@@ -46,11 +47,14 @@ class Visit:
         self.unfinished = False
         """Something is left for another run."""
         self._with_model = with_model
+        self._settled: set[str] | None = None
+        self._proposed = 0
         self._model: Metered | None = None
 
     def note(
         self, kind: Literal["changed", "proposed", "noticed", "failed"], text: str, command: str = ""
     ) -> None:
+        self._proposed += kind == "proposed"
         shown = command and not (self.dry and kind == "changed")
         self.findings.append(Finding(kind, text, f"{self.app.home.command} {command}" if shown else ""))
 
@@ -80,23 +84,27 @@ class Visit:
 
     async def seen(self, *what: object) -> bool:
         """Whether just this was settled before, so that it is neither paid for nor changed twice."""
-        return bool(await self.app.store.cursors.get(f"curator saw {number(what)}"))
+        if self._settled is None:
+            self._settled = set(await self.app.store.cursors.names(_SAW))
+        return f"{_SAW}{number(what)}" in self._settled
 
     async def settle(self, *what: object) -> None:
         if not self.dry:
-            await self.app.store.cursors.set(f"curator saw {number(what)}", 1)
+            await self.app.store.cursors.set(name := f"{_SAW}{number(what)}", 1)
+            if self._settled is not None:
+                self._settled.add(name)
 
     @property
     def may_propose(self) -> bool:
-        room = sum(finding.kind == "proposed" for finding in self.findings) < MOST_PROPOSALS
+        room = self._proposed < MOST_PROPOSALS
         self.unfinished |= not room
         return room
 
     async def propose(self, context: Context, action: str, arguments: dict[str, Any], text: str) -> None:
         if self.dry:
-            self.findings.append(Finding("proposed", text))
+            self.note("proposed", text)
         elif id := await propose(context, action, arguments, f"From the curator. {text}", text):
-            self.findings.append(Finding("proposed", text, f"{self.app.home.command} learned approve {id}"))
+            self.note("proposed", text, f"learned approve {id}")
 
     async def ask(self, prompt: str | Path, case: object, answer: type[T], about: str) -> T | None:
         """None unless the model gave a whole answer of this shape."""

@@ -3,6 +3,7 @@
 The model only points at entries. It writes none, and it is shown none that holds outside text.
 """
 
+import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal
@@ -99,11 +100,14 @@ def _key(visit: Visit, item: Item) -> tuple[str, str, bool]:
 async def _in_batches(visit: Visit, layer: str, items: list[Item]) -> None:
     """Each holds new entries, filled up with the nearest of the others."""
     new = [item for item in items if not await visit.seen(*_key(visit, item))]
-    said, size = {item: words(item.text) for item in items}, BATCH if len(items) <= BATCH else BATCH // 2
-    for start in range(0, len(new) if len(items) > 1 else 0, size):
+    if not (new and len(items) > 1 and visit.can_ask):
+        return
+    said = await asyncio.to_thread(lambda: {item: words(item.text) for item in items})
+    size = BATCH if len(items) <= BATCH else BATCH // 2
+    for start in range(0, len(new), size):
         if not (fresh := [item for item in new[start : start + size] if item in said]):
             continue
-        near = sorted(said, key=lambda item: -_nearness(said[item], [said[one] for one in fresh]))
+        near = await asyncio.to_thread(_nearest_first, said, fresh)
         chosen = set(list(dict.fromkeys(fresh + near))[:BATCH])
         batch = [item for item in items if item in chosen]
         shown = [{"n": n, "text": item.text, "under": item.scope} for n, item in enumerate(batch, 1)]
@@ -122,8 +126,14 @@ async def _in_batches(visit: Visit, layer: str, items: list[Item]) -> None:
                 await visit.settle(*_key(visit, item))
 
 
-def _nearness(one: frozenset[str], others: list[frozenset[str]]) -> float:
-    return max((len(one & other) / (len(one | other) or 1) for other in others), default=0)
+def _nearest_first(said: dict[Item, frozenset[str]], fresh: list[Item]) -> list[Item]:
+    others = [said[one] for one in fresh]
+
+    def nearness(item: Item) -> float:
+        own = said[item]
+        return max((shared := len(own & other)) / (len(own) + len(other) - shared or 1) for other in others)
+
+    return sorted(said, key=nearness, reverse=True)
 
 
 def _sound(changes: Sequence[_Drop], count: int) -> bool:
