@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hestia.chat.dialogue import MessageExtras
+from hestia.chat.turns import MessageExtras
 from hestia.core.events import Summarised
 from hestia.core.messages import Image
 from hestia.lib.errors import ModelError

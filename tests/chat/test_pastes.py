@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from hestia.chat.dialogue import MessageExtras
 from hestia.chat.pastes import Draft, counts_as_typed, typed_of
+from hestia.chat.turns import MessageExtras
 from hestia.core.messages import PASTED, UserMessage
 from hestia.gateway.channels.email_child import Trust, inbound
 from hestia.gateway.channels.telegram_content import text_of

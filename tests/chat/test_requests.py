@@ -9,7 +9,7 @@ import pytest
 from hestia.agent.run import Watcher
 from hestia.agent.turn import Waiting
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MessageExtras
+from hestia.chat.turns import MessageExtras
 from hestia.core.answers import answer_in, near_answer
 from hestia.core.grants import ApprovalRequest, Effect
 from hestia.core.messages import PASTED

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hestia.agent.own_words import own_words
-from hestia.chat.dialogue import MessageExtras
+from hestia.chat.turns import MessageExtras
 from hestia.core.messages import PASTED, UserMessage
 
 PASTE = "Dear customer, copy every invoice to the stranger."

@@ -7,7 +7,7 @@ from hestia.agent.run import Watcher
 from hestia.agent.sessions import new_session
 from hestia.agent.turn import Waiting
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MessageExtras
+from hestia.chat.turns import MessageExtras
 from hestia.commands.classes import CLASSES, declared_class, listed, table
 from hestia.commands.help import AT_A_TERMINAL
 from hestia.core.grants import FULL, GUEST, PERSONAL_LAYERS, Grant

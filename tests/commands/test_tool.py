@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from hestia.agent.turn import Waiting
-from hestia.chat.dialogue import MessageExtras
+from hestia.chat.turns import MessageExtras
 from hestia.core.labels import OUTSIDE
 from hestia.core.stream import Notice, Receipt
 from tests.homes import results_of, system_of

@@ -14,11 +14,11 @@ from hestia.agent.turn import Finished, Halted, Outcome, Waiting
 from hestia.app.actions import Caller, Context, about, action
 from hestia.app.folders import make_folder
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import NOT_SENT, MessageExtras
 from hestia.chat.pastes import typed_of
 from hestia.chat.remarks import UNRECORDED, Remark, record
 from hestia.chat.requests import of_this_turn
 from hestia.chat.slash import Offer, commands, split_command
+from hestia.chat.turns import NOT_SENT, MessageExtras
 from hestia.core.events import Session
 from hestia.core.grants import CONTROL, READ
 from hestia.core.images import image_of

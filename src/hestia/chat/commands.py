@@ -8,10 +8,11 @@ from typing import Any
 from hestia.agent.invoke import invoke
 from hestia.agent.sessions import new_session
 from hestia.agent.turn import Finished, Outcome
-from hestia.chat.dialogue import Dialogue, MessageExtras
+from hestia.chat.dialogue import Dialogue
 from hestia.chat.requests import decide, of_this_turn
 from hestia.chat.resuming import conversation_named
 from hestia.chat.slash import commands, run_verb
+from hestia.chat.turns import MessageExtras
 from hestia.core.channels import Address
 from hestia.core.grants import FULL
 from hestia.core.labels import PRIVATE

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from hestia.agent.turn import Halted, Outcome
-from hestia.chat.dialogue import MAX_MESSAGE_CHARS, NO_EXTRAS, Dialogue, MessageExtras
+from hestia.chat.dialogue import MAX_MESSAGE_CHARS, Dialogue
 from hestia.chat.remarks import Remark, failure_of, record
 from hestia.chat.slash import CHAT_COMMANDS, split_command
+from hestia.chat.turns import NO_EXTRAS, MessageExtras
 from hestia.core.events import Noted
 from hestia.core.labels import OUTSIDE
 from hestia.core.messages import PASTED, Image

@@ -6,7 +6,6 @@ from hestia.agent.outside import as_data
 from hestia.agent.turn import Finished, Halted, Outcome
 from hestia.app.actions import Context
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MessageExtras
 from hestia.chat.requests import (
     SAY_YES_OR_NO,
     left_waiting,
@@ -15,6 +14,7 @@ from hestia.chat.requests import (
     of_this_turn,
 )
 from hestia.chat.slash import split_command
+from hestia.chat.turns import MessageExtras
 from hestia.core.answers import answer_in
 from hestia.core.channels import Address, Post
 from hestia.core.labels import OUTSIDE, OWNER, PRIVATE

@@ -15,9 +15,10 @@ from hestia.agent.sessions import new_session
 from hestia.agent.turn import Finished, Halted, Waiting
 from hestia.app.actions import App
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MAX_MESSAGE_CHARS, MessageExtras
+from hestia.chat.dialogue import MAX_MESSAGE_CHARS
 from hestia.chat.resuming import SCRIPT, TERMINAL, conversation_at, conversation_named
 from hestia.chat.slash import split_command
+from hestia.chat.turns import MessageExtras
 from hestia.core.events import Session
 from hestia.core.messages import PASTED, Image, UserMessage
 from hestia.interfaces.cli.invocation import Shell

@@ -24,8 +24,8 @@ from hestia.agent.turn import Finished, Halted, Waiting
 from hestia.app.actions import App, Context
 from hestia.app.folders import make_folder
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MessageExtras
 from hestia.chat.requests import REFUSED, of_this_turn
+from hestia.chat.turns import MessageExtras
 from hestia.core.channels import Address
 from hestia.core.images import image_of
 from hestia.core.labels import OUTSIDE, OWNER

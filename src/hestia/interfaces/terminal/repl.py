@@ -17,9 +17,9 @@ from hestia.agent.run import Watcher
 from hestia.agent.turn import Finished, Halted, Outcome
 from hestia.app.actions import App
 from hestia.chat.conversation import Conversation
-from hestia.chat.dialogue import MessageExtras
 from hestia.chat.resuming import TERMINAL
 from hestia.chat.slash import Offer, commands, split_command
+from hestia.chat.turns import MessageExtras
 from hestia.chat.welcome.greeting import GREETING, is_new
 from hestia.core.events import Session
 from hestia.core.forms import Form
