@@ -144,3 +144,15 @@ def test_a_file_with_no_words_is_not_given_the_servers(stage, rig):
     rig.server.put(f"/{rig.chat}?filename=a.txt", content=b"a plan", headers=KEY).raise_for_status()
     heard = stage.until(stage.heard)[0]
     assert "a.txt" in heard and "You received" not in heard
+
+
+def test_a_trial_that_once_passes_for_the_owner_does_not_make_their_topic_open(stage, monkeypatch):
+    channel, keys = stage.connection.channel, [KEY, {}, KEY]
+    request = channel._anyone.request
+
+    async def mistaken(method, path, headers):
+        return await request(method, path, headers=headers | (keys.pop(0) if keys else {}))
+
+    monkeypatch.setattr(channel._anyone, "request", mistaken)
+    stage.say("hello", "Hi")
+    assert keys == []

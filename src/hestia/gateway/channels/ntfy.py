@@ -1,5 +1,6 @@
 """ntfy. A message names no sender, so a topic stands for a person, and only if the server keeps others out of it."""
 
+import asyncio
 import hashlib
 import hmac
 import re
@@ -24,6 +25,7 @@ _TOPIC = re.compile(r"[\w-]{1,64}", re.ASCII)
 _SILENCE = 200
 """The server shows that it is there every 45 seconds, by default."""
 _DAILY_LIMITS = (42905, 42908)
+_TRIALS = 3
 
 
 class Adapter(Channel):
@@ -39,6 +41,8 @@ class Adapter(Channel):
         token = values["token"].strip()
         self._http = Http("ntfy", self._url, {"authorization": f"Bearer {token}"} if token else {})
         self._anyone, self._closed = Http("ntfy", self._url), dict[str, bool]()
+        self._in_turn = asyncio.Lock()
+        """ntfy keeps one user for each address, so of two requests at once, one can pass for the other's sender."""
         # A second message with the same sequence id takes the place of the first.
         self.can = Abilities(
             4095,
@@ -53,13 +57,20 @@ class Adapter(Channel):
     async def _protected(self, topic: str) -> bool:
         """Tries it with no token. Access is checked before the priority, so nothing is ever published."""
         if topic not in self._closed:
-            read = await self._anyone.request("GET", f"{topic}/auth")
-            write = await self._anyone.request("POST", topic, headers={"x-priority": "none"})
-            for answer in (read, write):
-                if answer.status not in (200, 400, 401, 403):
-                    raise _failure(answer)
-            self._closed[topic] = {read.status, write.status} <= {401, 403}
+            unread = await self._refuses("GET", f"{topic}/auth")
+            self._closed[topic] = unread and await self._refuses("POST", topic)
         return self._closed[topic]
+
+    async def _refuses(self, method: str, path: str) -> bool:
+        """One that is let in is tried again: it may have passed for the owner's phone, at the same address."""
+        for _ in range(_TRIALS):
+            async with self._in_turn:
+                answer = await self._anyone.request(method, path, headers={"x-priority": "none"})
+            if answer.status in (401, 403):
+                return True
+            if answer.status not in (200, 400):
+                raise _failure(answer)
+        return False
 
     async def _guard(self, topic: str) -> None:
         if is_private(self.app, Address(self.setup.name, topic)) and not await self._protected(topic):
@@ -159,13 +170,14 @@ class Adapter(Channel):
         query = {"tags": _TAG, "title": part.title[:200], "filename": part.file.name if part.file else ""}
         if actions := await self._actions(part):
             query["actions"] = msgspec.json.encode(actions).decode()
-        answer = await self._http.request(
-            "POST",
-            part.chat,
-            query={name: value for name, value in query.items() if value},
-            data=part.file.data if part.file else part.text.encode(),
-            headers={"x-sequence-id": id},
-        )
+        async with self._in_turn:
+            answer = await self._http.request(
+                "POST",
+                part.chat,
+                query={name: value for name, value in query.items() if value},
+                data=part.file.data if part.file else part.text.encode(),
+                headers={"x-sequence-id": id},
+            )
         if not answer.ok:
             raise _failure(answer)
 
