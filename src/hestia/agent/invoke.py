@@ -165,8 +165,9 @@ async def _admitted(
         )
         try:
             await context.app.store.audit.add(entry)
-        except (DiskFull, DataMissing):
-            if told or name not in _WAYS_OUT:
+        except StorageError as error:
+            is_way_out = name in _WAYS_OUT and isinstance(error, DiskFull | DataMissing)
+            if told or not (is_way_out or name == "backup.restore"):  # That also replaces a damaged one.
                 raise
 
     try:

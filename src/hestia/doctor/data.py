@@ -40,7 +40,7 @@ async def backup(context: Context) -> AsyncIterator[Finding]:
     if away := absence(app.config, "backups"):
         yield Finding("failed", f"{away.problem} No backup is made.", away.remedy, step=_go_on_without(away))
     if not every_days:
-        step = setting("Back up daily", "Hestia then makes a backup each day.", "backup.every_days", "1")
+        step = setting("Back up daily", "Hestia can make one each day.", "backup.every_days", "1")
         yield Finding(
             "warning", "Automatic backups are off.", "hestia config set backup.every_days 1", step=step
         )

@@ -23,7 +23,7 @@ async def daemon(context: Context) -> AsyncIterator[Finding]:
         if installed(app.home.root):
             yield Finding("ok", text)
         else:
-            step = Step("Start at login", "A user service then starts Hestia for you.", "gateway.install")
+            step = Step("Start at login", "A user service can start Hestia for you.", "gateway.install")
             text = f"{text} No service starts it after a reboot."
             yield Finding("note", text, "hestia gateway install", step=step)
     elif app.daemon.running():

@@ -119,7 +119,7 @@ async def approvals(context: Context) -> AsyncIterator[Finding]:
         yield Finding("ok", "You are asked before a command uses the network, and before anything is sent.")
     else:
         text = "approvals.mode is `allow`, so text on a web page can make Hestia send or run things unasked."
-        step = setting("Ask me again", "Hestia then asks before it sends or runs.", "approvals.mode", "ask")
+        step = setting("Ask me again", "Hestia can ask before it sends or runs.", "approvals.mode", "ask")
         yield Finding("warning", text, "hestia config set approvals.mode ask", step=step)
 
 
@@ -145,7 +145,7 @@ async def api(context: Context) -> AsyncIterator[Finding]:
     if wide := sorted(host for host in hosts if not _loopback(host)):
         text = f"The API listens on {wide[0]}, beyond this machine. It needs a token, but has no TLS."
         remedy = "Set server.host to 127.0.0.1, restart the daemon, and reach it through SSH or a VPN."
-        about = "From its next restart, another device reaches this page only through SSH or a VPN."
+        about = "With this and a restart, other devices reach this page only through SSH or a VPN."
         step = setting("Listen on this machine only", about, "server.host", "127.0.0.1")
         yield Finding("warning", text, remedy, step=None if _loopback(settings.server.host) else step)
     else:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from hestia.app.actions import App, Context, action
 from hestia.app.reach import require_owners_browser, require_whole_home
 from hestia.core.grants import READ
+from hestia.lib.clock import local
 from hestia.lib.errors import Conflict, HestiaError, Refused, explain
 from hestia.lib.lock import is_held, locked_async
 from hestia.lib.text import replace_file
@@ -60,7 +61,8 @@ def require_downtime(context: Context) -> None:
 def plan(context: Context, purpose: Purpose, work: Work) -> Downtime:
     """Stops the daemon once the answer has gone."""
     require_downtime(context)
-    app, downtime = context.app, Downtime(purpose, context.app.clock.now())
+    app = context.app
+    downtime = Downtime(purpose, local(app.clock.now(), app.config.zone))
     _record(app, downtime)
     _planned.append((downtime, work))
     asyncio.get_running_loop().call_later(_ANSWER_SECONDS, app.daemon.order, "restart")

@@ -78,7 +78,12 @@ async def update_in_place(context: Context, *, back: bool = False) -> Downtime |
 
     def build() -> Switch:
         with locked(prefix / _LOCK, 0):
-            return _switch(prefix, None, back)
+            try:
+                return _switch(prefix, None, back)
+            except HestiaError as error:
+                raise HestiaError(
+                    f"{error} The daemon's log, in {context.app.home.logs}, has the cause."
+                ) from None
 
     def try_out(home: Home) -> None:
         with locked(prefix / _LOCK, 0):

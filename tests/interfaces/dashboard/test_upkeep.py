@@ -37,7 +37,7 @@ def test_remedies_a_token_the_policy_and_the_audit(page, owner):
     button(checks, "Start at login").click()  # The tests have no service manager.
     button(page, "Yes, go on").click()
     expect(page.locator(".toast.error")).to_contain_text("The service was not installed")
-    assert "`hestia" not in checks.inner_text() and ": hestia " not in checks.inner_text()
+    expect(checks.get_by_role("link", name="Settings → Channels")).to_be_visible()
 
     page.visit("settings/access")
     page.get_by_label("A name for a new token").fill("watch")
@@ -104,6 +104,7 @@ def test_a_restore_brings_the_daemon_and_the_page_back_and_can_be_undone(page, o
     expect(backups).to_contain_text("Restored the state of", timeout=RESTART)
     assert notes() == ["Locker 47"] and page.daemon.poll() is None
 
+    owner.put("run/database.damaged", "")
     button(backups, "Go back to what was here").click()
     button(page, "Check it").click()
     with page.expect_event("load", timeout=RESTART):
@@ -123,7 +124,11 @@ def installed(owner):
         shutil.copy(own / "pyvenv.cfg", version)
     origin.mkdir()
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    for words in (["init"], [*author, "commit", "--allow-empty", "-m", "One"], ["rev-parse", "HEAD"]):
+    for words in (
+        ["init", "--quiet"],
+        [*author, "commit", "--allow-empty", "-m", "One"],
+        ["rev-parse", "HEAD"],
+    ):
         commit = subprocess.check_output(["git", *words], cwd=origin, text=True).strip()
     one, two = ({"name": name, "commit": commit} for name in ("one", "two"))
     record = {"source": origin.as_uri(), "current": one, "previous": two}

@@ -92,8 +92,12 @@ def test_chat_streams_stops_asks_steers_and_takes_commands(sit, model):
         model.script(stall(f"So far {ODD}"))
         await seat.enter(f"Hello {ODD}")
         await seat.see(f"> Hello {AS_TEXT}", f"So far {AS_TEXT}")
+        await seat.enter("And more")
+        await seat.see("next: And more")
         await seat.press("escape")
         await seat.see("Stopped.")
+        assert seat.pilot.app.unsent() == ["And more"]
+        await seat.press("ctrl+c")
         model.script(call("clarify", question="Which day?"), slow(1, call("list_nothing")), "Booked.")
         await seat.enter("Book it")
         await seat.see("Which day?", "Your answer:")

@@ -38,7 +38,7 @@ const PLACES: [string, string, ...string[]][] = [
     "policy",
   ],
   ["audit", "Settings → Audit", "settings", "audit"],
-  ["chat|sessions list", "Chat", "chat"],
+  ["chat -q|sessions list", "Chat", "chat"],
   ["memory (?:list|add|remove|history)|facts|lessons|vault|forget|recall", "Memory", "memory"],
   ["token", "Settings → Access", "settings", "access"],
   ["approvals(?! (?:allow|host|trust|destination))|priority|today|todo|goals", "Today", "today"],
@@ -50,8 +50,8 @@ const PLACES: [string, string, ...string[]][] = [
   ["skills|learned|curator", "Skills", "skills"],
 ];
 
-/** A command is in backticks, or follows a colon and ends with its line. */
-const COMMAND = /`hestia ([^`\n]+)`|(?<=: )hestia ([^\n]+)/g;
+/** A command is in backticks, or follows a colon and ends with its line. One that is meant for Hestia's machine stays. */
+const COMMAND = /(?<!On its machine, )`hestia ([^`\n]+)`|(?<=: )hestia ([^\n]+)/g;
 
 function wayFor(command: string): Way | undefined {
   const words = command.replace(/^(-p|--profile) \S+ /, "");

@@ -76,6 +76,7 @@ class Chat:
             self._talking, at_terminal=True, steering=steering, owner_alone=True, place=TERMINAL
         )
         watcher.fill_in = None if screen else self._fill_in  # The panels cannot hide what is typed.
+        self._to_give_back = steering if screen else []  # At a prompt, a stop is meant to leave it empty.
         watcher.greets = True
         self.chat = Conversation(app, session, watcher)
         self._filling: asyncio.Future[str] | None = None
@@ -303,6 +304,8 @@ class Chat:
 
     async def _stop(self) -> Outcome | None:
         others, busy = self._tasks - {asyncio.current_task()}, self.chat.busy
+        for message in reversed(self._to_give_back):
+            self.screen.give_back(message.text)
         if busy or not others:
             await self.chat.stop()
         for task in others:
