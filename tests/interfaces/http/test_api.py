@@ -59,7 +59,7 @@ def test_bad_requests_get_their_own_status_and_cause(api):
         ("cron.pause", {"json": {"id": "nope"}}, 404, "no job"),
         ("nope", {"json": {}}, 404, "no action"),
         ("terminal", {"json": {"command": "true"}}, 403, "not available"),
-        ("token.create", {"json": {}}, 403, "not available"),
+        ("token.create", {"json": {}}, 403, "Only a browser"),
     ]:
         response = api.post(f"/api/actions/{name}", **options)
         assert (response.status_code, cause in response.json()["error"]) == (status, True), name
