@@ -175,7 +175,7 @@ async def say_in(
 async def _requests(context: Context, room: Room) -> list[tuple[Task, ApprovalRequest]]:
     """What the members' turns and their sub-agents wait for, the latest turn first."""
     store, found = context.app.store, list[tuple[Task, ApprovalRequest]]()
-    for turn in reversed(await store.tasks.find(("blocked", "todo"))):
+    for turn in reversed(await store.tasks.find(("blocked", "todo", "running"))):
         if isinstance(turn.spec, RoomTurn) and turn.spec.room == room.name and turn.profile in room.members:
             for task in (turn, *await store.board.spawned(turn.session, deep=True)):
                 found += [

@@ -71,6 +71,9 @@ def test_results_are_answered_in_place_and_only_those_shown_are_marked(page, own
     button(page, "Save its price").click()
     expect(page.get_by_text("now counts at $1 in and $2 out")).to_be_visible()
     expect(unpriced).to_have_count(0)
+    owner.ask("Now at a price")
+    owner.run("config", "set", "budget.daily_usd", "0.000001")
+    expect(region(page, "Spent today")).to_contain_text("The cap is reached")
 
 
 def test_cards_are_chained_edited_archived_and_reopened_and_a_goal_is_resumed(page, owner, model):

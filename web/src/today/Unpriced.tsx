@@ -53,7 +53,9 @@ export function Reached({ usd, cap }: { usd: number; cap?: number }) {
   if (cap === undefined || usd < cap) return null;
   return (
     <p className="notice warn small">
-      {cap ? "The cap is reached, so calls that count in dollars wait." : "A cap of $0 stops every call."}
+      {cap
+        ? "The cap is reached, so calls that count in dollars wait."
+        : "A cap of $0 stops all but free models."}
     </p>
   );
 }
