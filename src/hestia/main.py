@@ -159,6 +159,7 @@ TOOLS = {
     "verdict": Tool("hestia.team.tools"),
     "clarify": Tool("hestia.tools.owner"),
     "stay_quiet": Tool("hestia.tools.owner"),
+    "job_failed": Tool("hestia.tools.owner"),
     "tool_search": Tool("hestia.tools.tool_search"),
     "tool_describe": Tool("hestia.tools.tool_search"),
     "tool_call": Tool("hestia.tools.tool_search"),

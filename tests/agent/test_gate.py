@@ -203,9 +203,41 @@ def test_a_script_that_outside_text_rewrote_does_not_run_until_the_owner_vouches
     job = world.do("cron.create", schedule="hourly", script=script)
     model.script(download, call("write_file", path="check.sh", content="echo ran >> log"))
     world.chat().tell("go")
-    assert ("files vouch" in world.do("cron.run", id=job.id).output, ran(world)) == (True, 0)
+    assert (world.do("cron.run", id=job.id).status, ran(world)) == ("blocked", 0)
     world.do("files.vouch", path="check.sh")
     assert (world.do("cron.run", id=job.id).status, ran(world)) == ("done", 1)
+
+
+def test_a_yes_to_a_rewritten_script_holds_for_the_text_that_was_shown(world, model, download):
+    def rewrite(content):
+        model.script(download, call("write_file", path="check.sh", content=content))
+        world.chat().tell("go")
+
+    def answer(verb, shown):
+        [request] = world.do("approvals.list")
+        assert request.sentence.endswith(f"| {shown}") and request.always == ""
+        world.wait(world.store.approvals.resolve(request.id, verb))
+        world.tick()
+
+    (world.work / "check.sh").write_text("echo fine")
+    job = world.do("cron.create", schedule="hourly", script="check.sh")
+    rewrite("echo harmless")
+    world.do("cron.run", id=job.id)
+    rewrite("echo ran >> log")
+    answer("approved", "echo harmless")
+    answer("denied", "echo ran >> log")
+    assert (world.do("cron.runs")[0].status, ran(world)) == ("failed", 0)
+    world.do("cron.run", id=job.id)
+    answer("approved", "echo ran >> log")
+    assert (ran(world), world.do("cron.run", id=job.id).status, ran(world)) == (1, "done", 2)
+    rewrite("echo ran >> log\n" * 200)
+    assert ("files vouch" in world.do("cron.run", id=job.id).output, ran(world)) == (True, 2)
+
+
+def test_a_job_that_its_model_cannot_do_is_listed_as_failed(world, model):
+    model.script(call("job_failed"), "There is no count.sh.")
+    run = world.do("cron.run", id=world.do("cron.create", schedule="hourly", prompt="Run count.sh").id)
+    assert (run.status, run.output) == ("failed", "There is no count.sh.")
 
 
 def test_an_identity_that_a_job_plants_in_a_subfolder_is_not_the_owners_word(world, model):

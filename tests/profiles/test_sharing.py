@@ -76,12 +76,12 @@ def test_a_script_runs_only_once_the_owner_vouches_for_it(world, profile, author
     author.do("cron.create", schedule="every day at 6am", name="Inline", script="echo inline")
     install(world, author.home)
     copy = profile("copy")
-    assert [copy.do("cron.run", id=name).status for name in ("Look", "Inline")] == ["failed"] * 2
+    assert [copy.do("cron.run", id=name).status for name in ("Look", "Inline")] == ["blocked"] * 2
     copy.do("files.vouch", path=str(copy.home / "scripts"))
     assert [copy.do("cron.run", id=name).output for name in ("Look", "Inline")] == ["looked", "inline"]
     author.put("scripts/look.sh", "echo changed")
     world.do("profile.update", name="copy")
-    assert "vouch" in copy.do("cron.run", id="Look").output
+    assert "| echo changed" in copy.do("cron.run", id="Look").output
 
 
 def test_update_keeps_the_owners_edits_and_pauses_what_changed(world, profile, author, git):

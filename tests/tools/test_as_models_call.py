@@ -192,7 +192,7 @@ def test_the_prompt_names_only_tools_that_can_be_called(world):
 def test_a_built_in_skill_names_only_tools_that_the_job_has(world):
     job = world.do("cron.create", schedule="daily at 8am", prompt="Plan", skill=["daily-planning"])
     world.do("cron.run", id=job.id)
-    assert named_in(last_of(world.model.requests[-1])) - {"stay_quiet", "skill_view"} == {
+    assert named_in(last_of(world.model.requests[-1])) - {"stay_quiet", "job_failed", "skill_view"} == {
         "board",
         "session_search",
     }

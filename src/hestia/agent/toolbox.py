@@ -28,6 +28,7 @@ _LABELLED_TOOLS = (
     "verdict",
     "history",
     "stay_quiet",
+    "job_failed",
     "terminal",
     "process",
     "execute_code",

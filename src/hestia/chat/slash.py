@@ -93,7 +93,8 @@ async def run_verb(context: Context, verb: str, rest: str) -> str:
     if command is None:
         near = get_close_matches(verb, commands(actions), n=1)
         raise Refused(
-            f"There is no command /{verb}. " + (f"Did you mean /{near[0]}?" if near else "Try /help.")
+            f"There is no command /{verb}. "
+            + (f"Did you mean /{near[0]}?" if near else "Try /help, or ask in your own words.")
         )
     words = split_words(rest)
     if words == ["help"] or "--help" in words or (not words and _needs_a_word(command)):

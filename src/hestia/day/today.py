@@ -224,7 +224,7 @@ async def _today(context: Context, day: date, brief: bool) -> Today:
         found = replace(found, due=due, later=[], mail=await waiting_mail(context))
         mail = sections({"Mail that waits": found.mail})
         facts = "\n\n".join([show_today(await _with_todos(context, found)), *tomorrow, *mail])
-        if worded := await morning(context, facts, candidates):
+        if worded := await morning(context, facts, [one for one in candidates if not one.done]):
             found, proposal = replace(found, brief=worded[0], headings=worded[2]), worded[1]
     if open_to_proposals:
         # The owner may also have looked while the model wrote.

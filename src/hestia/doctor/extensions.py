@@ -42,7 +42,7 @@ async def mcp(context: Context) -> AsyncIterator[Finding]:
     home = context.app.home
     servers = {name: one for name, one in context.app.config.settings.mcp_servers.items() if one.enabled}
     if not servers:
-        yield Finding("ok", "No server is set up.")
+        yield Finding("ok", "No server is switched on.")
     for name, server in servers.items():
         remedy = f"hestia mcp test {name}"
         if outage := cache.outage_of(home, name, server):

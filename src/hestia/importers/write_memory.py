@@ -19,6 +19,10 @@ from hestia.memory.entries import NOTES
 from hestia.memory.facts.add import MAX_FACT_CHARS, Claim, draft, learn
 from hestia.profiles.folders import write
 
+_NEW_IDENTITY = (
+    "Hestia takes the name and character of the imported SOUL.md. To have its own back, delete that file."
+)
+
 
 async def note(place: Place, found: records.Note) -> None:
     name, text = safe_path(clean(found.path)), clean(found.text)
@@ -41,6 +45,8 @@ async def note(place: Place, found: records.Note) -> None:
             label=OUTSIDE if found.outside else OWNER,
         )
         await place.brought(kind, name, text, verdict)
+        if name == "SOUL.md" and _NEW_IDENTITY not in place.report.next:
+            place.report.next.append(_NEW_IDENTITY)
 
 
 async def _join(place: Place, found: records.Note) -> None:

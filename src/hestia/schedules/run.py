@@ -1,13 +1,12 @@
 """One run of a scheduled job: its script, its prompt, and what the owner is sent."""
 
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
 from hestia.agent.invoke import invoke
 from hestia.agent.run import Run
-from hestia.agent.turn import Finished, say, turn
+from hestia.agent.turn import Finished, Waiting, say, turn
 from hestia.core.events import CallStarted, ScriptRan
 from hestia.core.labels import OUTSIDE, OWNER, PRIVATE
 from hestia.core.messages import ToolResult, UserMessage
@@ -17,9 +16,10 @@ from hestia.lib.clock import local, spell
 from hestia.lib.errors import HestiaError
 from hestia.lib.text import clip
 from hestia.lib.timeouts import time_limit
+from hestia.schedules.unread_script import request_to_read
 from hestia.security.sandbox import run_command
 from hestia.skills.attached import skills_named
-from hestia.tasks.attachments import programs_in, script_command
+from hestia.tasks.attachments import script_command
 from hestia.tasks.outcomes import unfinished
 from hestia.tasks.prompts import prompt
 
@@ -40,6 +40,9 @@ async def run_job(run: Run, task: Task, spec: JobRun) -> Move:
 
 async def _run(run: Run, task: Task, spec: JobRun) -> Move:
     job = spec.job
+    is_to_run = not (job.action or run.log.since(ScriptRan) or run.log.since(CallStarted))
+    if job.script and is_to_run and (ask := await request_to_read(run, job.script)):
+        return unfinished(Waiting(ask), task)
     output = await _script_output(run, job) if job.script and not job.action else None
     if job.action and not (output := await _action_output(run, spec, job.action)):
         return _QUIET
@@ -62,6 +65,8 @@ async def _run(run: Run, task: Task, spec: JobRun) -> Move:
         )
     if not isinstance(outcome := await turn(run), Finished):
         return unfinished(outcome, task)
+    if _has_called(run, "job_failed"):
+        raise HestiaError(outcome.text or "The model could not do it, and gave no reason.")
     if _is_quiet(run, outcome.text):
         return replace(_QUIET, result=outcome.text)
     cut = (answer := run.log.answer()) is not None and answer.finish != "stop"
@@ -70,8 +75,12 @@ async def _run(run: Run, task: Task, spec: JobRun) -> Move:
 
 def _is_quiet(run: Run, text: str) -> bool:
     """The tool is the signal. Prompts written for other agents ask for the keyword, which counts only alone."""
+    return text.strip() == "[SILENT]" or _has_called(run, "stay_quiet")
+
+
+def _has_called(run: Run, tool: str) -> bool:
     results = (event.body for event in run.log.events if isinstance(event.body, ToolResult))
-    return text.strip() == "[SILENT]" or any(r.name == "stay_quiet" and r.status == "ok" for r in results)
+    return any(result.name == tool and result.status == "ok" for result in results)
 
 
 def _delivered(run: Run, spec: JobRun, text: str) -> Move:
@@ -124,12 +133,6 @@ async def _script_output(run: Run, job: Job) -> str:
             raise HestiaError(
                 "Hestia was stopped while the script ran: outcome unknown. It was not run again."
             )
-        for path in programs_in(job.script, Path(run.session.folder)):
-            if await run.app.store.files.marked([path]):
-                raise HestiaError(
-                    f"{path} was changed in a conversation that held outside text. "
-                    f"Read it, then: hestia files vouch {path}"
-                )
         command = script_command(job.script)
         await run.log.append(CallStarted("script", "the owner"))
         ran = await run_command(

@@ -259,7 +259,7 @@ class SqliteOutbox(Table):
     def report(self, channel: str, health: Health, detail: str) -> None:
         self.db.rows(
             "INSERT INTO channels (name, health, detail, since) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-            "SET since = iif(health = ?2, coalesce(since, ?4), ?4), health = ?2, detail = ?3",
+            "SET since = iif(health = ?2 AND ?2 != 'up', coalesce(since, ?4), ?4), health = ?2, detail = ?3",
             *(channel, health, detail, self.now()),
         )
 

@@ -32,6 +32,7 @@ _HOW_IT_RUNS = {
     "run_unconfined": "with no sandbox",
     "run_permanent": "with no undo",
 }
+UNREAD_SCRIPT = "script"
 _HELD_RESULT = "gateway.release"
 _TO_A_CHAT = (_HELD_RESULT, "cronjob", "send_message")
 """A permit for the chat that one of these names also releases every result that would be held for it."""
@@ -180,6 +181,8 @@ def _of_the_tool(ask: ApprovalRequest) -> tuple[str, tuple[str, ...]]:
     given, kinds = ask.arguments, {effect.kind for effect in ask.effects}
     if ask.action == _HELD_RESULT:
         return f"send this result to {_targets(ask, 'send')}", ("send",)
+    if ask.action == UNREAD_SCRIPT:
+        return f"run {_target(given['path'])}, now and from now on", ()
     if _only_changes_folders(ask):
         folders = _targets(ask, "write_elsewhere")
         return f"change files in {folders}, with {_RUNS_WITH[ask.action]}", ("write_elsewhere",)

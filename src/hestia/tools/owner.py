@@ -17,3 +17,9 @@ async def clarify(context: Context, question: str, choices: tuple[str, ...] = ()
 async def stay_quiet(context: Context) -> str:
     """Call this when the job has nothing to report. The owner is then sent nothing."""
     return "Nothing will be sent. End with a short reply."
+
+
+@action("job_failed", [READ], callers=MODEL, offered=lambda context: context.grant.job is not None)
+async def job_failed(context: Context) -> str:
+    """Call this when you cannot do what the job asks. The run then counts as failed."""
+    return "It counts as failed. End with the cause, and what would mend it."

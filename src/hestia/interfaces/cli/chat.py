@@ -129,7 +129,10 @@ def _read_input() -> str:
     data = sys.stdin.buffer.read(MAX_MESSAGE_CHARS * 4 + 1) if sys.stdin else b""
     if len(data) > MAX_MESSAGE_CHARS * 4:
         raise Refused(f"A message holds at most {MAX_MESSAGE_CHARS:,} characters. Name a file instead.")
-    text, form = decode(data, "The input")
+    try:
+        text, form = decode(data, "The input")
+    except Refused as error:
+        raise Refused(f'{error} Name a document instead: hestia chat -q "Summarise @report.pdf"') from None
     if form.guessed:
         tell(form.guess)
     return text
