@@ -216,6 +216,7 @@ def test_a_yes_to_a_rewritten_script_holds_for_the_text_that_was_shown(world, mo
     def answer(verb, shown):
         [request] = world.do("approvals.list")
         assert request.sentence.endswith(f"| {shown}") and request.always == ""
+        assert world.wait(world.store.inbox.items(1))[0].notification.label.marked
         world.wait(world.store.approvals.resolve(request.id, verb))
         world.tick()
 

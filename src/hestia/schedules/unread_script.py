@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from hestia.agent.run import Run
+from hestia.core.events import Noted
 from hestia.core.grants import ApprovalRequest
 from hestia.core.labels import OUTSIDE, PRIVATE
 from hestia.core.ports.store import new_id
@@ -24,6 +25,8 @@ async def request_to_read(run: Run, script: str) -> ApprovalRequest | None:
         if not await store.files.marked([path]):
             continue
         text = await asyncio.to_thread(_whole, path)
+        # The run's result and its notification quote the script.
+        await run.log.append(Noted("unread script", path), label=OUTSIDE)
         ask = await store.approvals.open(
             ApprovalRequest(
                 id=new_id(),
