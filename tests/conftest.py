@@ -87,3 +87,15 @@ def sandboxed():
 def pytest_xdist_auto_num_workers():
     """More than there are cores, since many tests wait for a process or a socket."""
     return min(2 * (os.cpu_count() or 1), 12)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the tests in tests/slow.txt, and no others.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A plain run leaves out the slow ones. A path or -k chooses among all."""
+    slow = tuple(Path(__file__).with_name("slow.txt").read_text().split())
+    wanted = config.getoption("slow")
+    if wanted or (config.args_source == pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword):
+        items[:] = [item for item in items if item.nodeid.startswith(slow) == wanted]

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hestia.chat import dialogue
+from hestia.chat import turns
 from hestia.chat.conversation import Conversation
 from hestia.core.channels import Address, Attachment, ChannelError, Inbound
 from hestia.gateway import connection
@@ -25,7 +25,7 @@ def test_a_turn_goes_on_after_its_approval_though_a_command_came_between(board, 
 
 def test_stop_ends_the_work_elsewhere_that_a_message_waits_for(board, platform, model, monkeypatch):
     # The stop outlasts the pause after which the waiting message tries again.
-    monkeypatch.setattr(dialogue, "stop_background", lambda _: asyncio.sleep(1.5))
+    monkeypatch.setattr(turns, "stop_background", lambda _: asyncio.sleep(1.5))
     board.write("hello")
     model.script(call("plan", items=["Answer"]), slow(0.3, "ok"))  # Long enough to be shown live.
     log = board.world.store.log

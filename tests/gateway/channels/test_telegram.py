@@ -185,8 +185,12 @@ def test_a_blocked_bot_fails_the_message_and_an_absent_server_does_not(stage, te
     telegram.__exit__()
     stage.restart()
     stage.post("Later")
-    waiting = stage.until(lambda: [one for one in stage.world.do("gateway.outbox") if one.attempts])[0]
-    assert waiting.state == "waiting" and "cannot be reached" in waiting.error and TOKEN not in waiting.error
+
+    def tried():
+        return [one for one in stage.world.do("gateway.outbox") if one.attempts and one.state == "waiting"]
+
+    waiting = stage.until(tried)[0]
+    assert "cannot be reached" in waiting.error and TOKEN not in waiting.error
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tests.memory.providers.test_turns import landed, say, turn
 
 
 def test_old_turns_do_not_go_again_and_new_ones_do_not_pass_for_them(world, fake, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("hestia.chat.dialogue.nudge", lambda app: None)
+    monkeypatch.setattr("hestia.chat.turns.nudge", lambda app: None)
     world.app.config.set({"facts.extract": False})
     world.do("memory.setup", provider="hindsight", url=fake.url, key=KEY, no_check=True)
     files = world.home / "providers" / "mem0" / "history.db"
