@@ -25,7 +25,7 @@ class Label(Struct, frozen=True):
 
     def __or__(self, other: "Label") -> "Label":
         """The label of a text made from both: the stricter of each part."""
-        if other is self or other is OWNER:
+        if other is OWNER or other == self:
             return self
         return Label(
             "outside" if self.marked or other.marked else "owner",

@@ -39,9 +39,10 @@ async def by_day(
     start, end = (datetime.combine(first + timedelta(days=later), time(), zone) for later in (0, days))
     past = await jobs.occurrences(None, _MOST, start)
     runs = [(one.job, one.name, one.task is None, one.due) for one in past if start <= one.due < end]
-    for state in await jobs.all():
+    states = await jobs.all()
+    coming = await asyncio.to_thread(lambda: [_coming(state, start, end) for state in states])
+    for state, times in zip(states, coming, strict=True):
         context.mark(state.job.label)
-        times = await asyncio.to_thread(_coming, state, start, end)
         runs += [(state.job.id, state.job.name, False, moment) for moment in times]
     groups = defaultdict[tuple[str, str, bool, date], list[datetime]](list)
     for job, name, missed, moment in sorted(runs, key=lambda run: run[3].timestamp()):

@@ -8,7 +8,7 @@ import { KINDS, type Star, starsOf } from "./stars";
 
 interface Props {
   graph: Result<"vault.graph">;
-  facts: Result<"facts.list">;
+  facts: Result<"facts.stars">;
   /** It must stay the same function. */
   open: (star: Star) => void;
 }

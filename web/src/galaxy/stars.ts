@@ -23,7 +23,7 @@ export function kindOf(path: string, tags: string[] = []): Kind {
 }
 
 /** The best linked first. What facts are about is one star with its note, if it has one. */
-export function starsOf(graph: Result<"vault.graph">, facts: Result<"facts.list">) {
+export function starsOf(graph: Result<"vault.graph">, facts: Result<"facts.stars">) {
   const stars = new Map<string, Star>();
   const add = (id: string, label: string, kind: Kind) =>
     stars.set(id, { id, label, kind, near: [], x: Number.NaN, y: Number.NaN });

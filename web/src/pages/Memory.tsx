@@ -83,7 +83,7 @@ function openStar(star: Star) {
 
 function Overview({ open }: { open: string }) {
   const graph = useAction("vault.graph", { facts: true });
-  const facts = useAction("facts.list", {});
+  const facts = useAction("facts.stars", {});
   const data = graph.data && facts.data && { graph: graph.data, facts: facts.data };
   return (
     <>

@@ -1,4 +1,4 @@
-import { derived, type Result, useAction } from "../api";
+import { derived, type Query, type Result, useAction } from "../api";
 import { agentName, compact, dollars, plural } from "../format";
 import type { PageProps } from "../pages";
 import { Start } from "../setup/Start";
@@ -19,6 +19,10 @@ const TABS = { day: "Day", week: "Week", inbox: "Inbox", changes: "Changes" };
 
 export default function Today({ path: [tab = "day"] }: PageProps) {
   const today = useAction("today", {});
+  // Asked for at once, so that the daemon walks the vault for them together.
+  const listsOnly = tab === "inbox" || tab === "changes";
+  const todos = useAction("todo.list", listsOnly ? null : {});
+  const aims = useAction("aims.list", listsOnly || tab === "week" ? null : {});
   const date = today.data && new Date(today.data.date);
   const lead = date?.toLocaleDateString("en-GB", {
     weekday: "long",
@@ -34,13 +38,23 @@ export default function Today({ path: [tab = "day"] }: PageProps) {
       ) : tab === "changes" ? (
         <Changes whole />
       ) : (
-        <Loaded query={today}>{(day) => (tab === "week" ? <Week day={day} /> : <Day day={day} />)}</Loaded>
+        <Loaded query={today}>
+          {(day) =>
+            tab === "week" ? <Week day={day} open={todos} /> : <Day day={day} todos={todos} aims={aims} />
+          }
+        </Loaded>
       )}
     </Page>
   );
 }
 
-function Day({ day }: { day: Result<"today"> }) {
+interface DayProps {
+  day: Result<"today">;
+  todos: Query<Result<"todo.list">>;
+  aims: Query<Result<"aims.list">>;
+}
+
+function Day({ day, todos, aims }: DayProps) {
   return (
     <>
       <Start />
@@ -54,14 +68,14 @@ function Day({ day }: { day: Result<"today"> }) {
           <Waiting day={day} />
           <Agenda day={day} />
           <Priorities day={day} />
-          {day.missing.length === 0 && <Todos today={day.date} />}
+          {day.missing.length === 0 && <Todos today={day.date} query={todos} />}
           <Inbox />
         </div>
         <div className="stack loose">
           <Brief day={day} />
           <Next day={day} />
           <Running />
-          <Goals />
+          <Goals aims={aims} />
           <Spending />
           <Changes />
         </div>

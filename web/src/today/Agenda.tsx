@@ -1,6 +1,6 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useState } from "react";
-import { act, both, type Result, type Row, useAction } from "../api";
+import { act, both, type Query, type Result, type Row, useAction } from "../api";
 import { plural, when } from "../format";
 import { Said } from "../setup/ways";
 import { href } from "../store";
@@ -136,11 +136,10 @@ export function Brief({ day }: { day: Day }) {
   );
 }
 
-export function Week({ day }: { day: Day }) {
+export function Week({ day, open }: { day: Day; open: Query<Result<"todo.list">> }) {
   const [weeks, setWeeks] = useState(0);
   const dates = Array.from({ length: 7 }, (_, at) => after(day.date, weeks * 7 + at));
   const events = useAction("events.list", { from: dates[0], to: dates[6] });
-  const open = useAction("todo.list", {});
   const jobs = useAction("cron.days", { first: after(day.date, weeks * 7) });
   return (
     <>

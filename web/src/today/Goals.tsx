@@ -1,13 +1,13 @@
 import { useState } from "react";
-import { act, both, useAction } from "../api";
+import { act, both, type Query, type Result, useAction } from "../api";
 import { plural, when } from "../format";
 import { Said } from "../setup/ways";
 import { href } from "../store";
 import { Badge, Button, List, Loaded, Panel, Quick } from "../ui/kit";
 
-export function Goals() {
+export function Goals({ aims }: { aims: Query<Result<"aims.list">> }) {
   const [finished, setFinished] = useState(false);
-  const query = both(useAction("goals.list", { archived: finished }), useAction("aims.list", {}));
+  const query = both(useAction("goals.list", { archived: finished }), aims);
   const aside = (
     <Button kind="quiet" onClick={() => setFinished(!finished)}>
       {finished ? "Show open" : "Show finished"}

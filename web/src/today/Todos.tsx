@@ -1,11 +1,11 @@
 import { X } from "lucide-react";
-import { act, derived, useAction } from "../api";
+import { act, derived, type Query, type Result } from "../api";
 import { when } from "../format";
 import { href } from "../store";
 import { Badge, Button, Form, Panel, Rows } from "../ui/kit";
 
-export function Todos({ today }: { today: string }) {
-  const todos = derived(useAction("todo.list", {}), (all) => all.filter((todo) => !todo.planned));
+export function Todos({ today, query }: { today: string; query: Query<Result<"todo.list">> }) {
+  const todos = derived(query, (all) => all.filter((todo) => !todo.planned));
   return (
     <Panel title="To-dos">
       <Rows query={todos} identity={({ id }) => id} step={8} empty="Nothing is on your list.">

@@ -117,6 +117,21 @@ async def list_facts(
     return [view(context, fact, zone) for fact in facts]
 
 
+class Star(Struct, frozen=True, gc=False):
+    id: int
+    text: str
+    entities: tuple[str, ...]
+
+
+@action("facts.stars", _READS, callers=("api",))
+async def stars(context: Context) -> list[Star]:
+    """List the current facts with only what the galaxy draws."""
+    facts = await entities.held(context)
+    for label in {fact.label for fact in facts}:
+        context.mark(label)
+    return [Star(fact.id, fact.text, fact.entities) for fact in facts]
+
+
 @action("facts.add", _WRITES, show=show_saved)
 async def add(
     context: Context,

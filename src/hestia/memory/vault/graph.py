@@ -1,8 +1,10 @@
 """The vault as a graph of notes and links, and what is amiss in it."""
 
+import asyncio
+from hashlib import blake2b
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from hestia.app.actions import Context
@@ -84,6 +86,19 @@ def graph_of(survey: Survey, attachments: bool = False) -> Graph:
     return Graph(nodes, edges, unresolved, [Skip(*skip) for skip in sorted(survey.skipped.items())])
 
 
+_latest: dict[bytes, Graph] = {}
+
+
+def whole_graph(survey: Survey, attachments: bool = False) -> Graph:
+    """An open galaxy asks again after any change to the home, and few of those touch a link."""
+    key = blake2b(msgpack.encode((survey, attachments))).digest()
+    if (graph := _latest.get(key)) is None:
+        graph = graph_of(survey, attachments)
+        _latest.clear()
+        _latest[key] = graph
+    return graph
+
+
 def around(survey: Survey, path: str) -> Survey:
     """Only the files and the links that bear on one note's links. Any link ends in its target's name."""
 
@@ -105,7 +120,7 @@ def with_entities(
 ) -> Graph:
     """Adds a node for each entity, joined to those related to it and to the notes that share a name with it."""
     notes: dict[str, list[str]] = {}
-    for file in survey.files:
+    for file in survey.files if entities else ():
         for name in names_of(file) if file.is_note else ():
             notes.setdefault(name, []).append(file.path)
     nodes = {name: Node(f"entity:{name}", "entity", aliases) for name, aliases, _ in entities}
@@ -133,7 +148,7 @@ async def vault_health(context: Context) -> Health:
             skipped.append(Skip(prefix or ".", str(error)))
             continue
         context.mark(await context.app.store.notes.label([shelf]))
-        graph = graph_of(survey)
+        graph = await asyncio.to_thread(whole_graph, survey)
         sizes += [file.size for file in survey.files if file.is_note]
         unresolved += [Unresolved(prefix + u.source, u.target, u.alias_of) for u in graph.unresolved]
         skipped += [Skip(prefix + skip.path, skip.reason) for skip in graph.skipped]

@@ -23,6 +23,8 @@ class Resolver:
         self._paths: dict[str, list[str]] = {}
         self._endings: dict[str, list[str]] = {}
         self._nearest: dict[tuple[str, str], str] = {}
+        self._certain: dict[str, str] = {}
+        """Links that lead to the same file from any note."""
         self._files = survey.files
         every: Iterable[str] = dict.fromkeys((*(file.path for file in survey.files), *survey.skipped))
         for path in sorted(sorted(every), key=len):
@@ -37,6 +39,8 @@ class Resolver:
 
     def resolve(self, link: str, source: str = "") -> str | None:
         """The path from the vault's top wins, then a match under the source's folder, then the shortest."""
+        if link in self._certain:
+            return self._certain[link]
         folder = source.rpartition("/")[0]
         for wanted in (link, f"{link}.md") if "." in link.rpartition("/")[2] else (f"{link}.md",):
             relative = wanted.startswith(("./", "../"))
@@ -47,6 +51,8 @@ class Resolver:
                 return wanted.lstrip("/") if wanted.lstrip("/") in exact else exact[0]
             if matches := self._endings.get(folded):
                 if len(matches) == 1:
+                    if not relative:
+                        self._certain[link] = matches[0]
                     return matches[0]
                 if (key := (wanted, folder)) not in self._nearest:
                     near = (path for path in matches if path.startswith(f"{folder}/"))

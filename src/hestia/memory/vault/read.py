@@ -1,5 +1,6 @@
 """Notes on people, projects and decisions, in a folder that Obsidian opens as it is."""
 
+import asyncio
 from collections import Counter
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from hestia.lib.errors import Refused
 from hestia.lib.markdown import fold
 from hestia.memory.facts import entity_graph
 from hestia.memory.vault.find import find, shown, span
-from hestia.memory.vault.graph import Graph, Node, around, graph_of, look, with_entities
+from hestia.memory.vault.graph import Graph, Node, around, graph_of, look, whole_graph, with_entities
 
 _READS = (Effect("recall", "vault"),)
 
@@ -144,6 +145,5 @@ async def graph(
     """Show the notes and the links between them, as Obsidian's graph does."""
     survey = await look(context)
     context.mark(await context.app.store.notes.label(["vault"]))
-    if not facts:
-        return graph_of(survey, attachments)
-    return with_entities(graph_of(survey, attachments), survey, await entity_graph(context))
+    graph = await asyncio.to_thread(whole_graph, survey, attachments)
+    return with_entities(graph, survey, await entity_graph(context)) if facts else graph
