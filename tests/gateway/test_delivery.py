@@ -260,3 +260,24 @@ def test_the_model_sends_to_its_owner_freely_and_to_others_with_approval(board, 
         ("Here", None),
         ("", b"plums"),
     ]
+
+
+def test_a_failed_script_is_mended_from_the_phone_by_talking(board, platform, model):
+    (board.world.work / "count.sh").write_text("echo No such list; exit 3")
+    made = board.world.do("cron.create", schedule="hourly", name="Count", script="count.sh")
+    later(board, hours=1)
+    assert "No such list" in platform.texts()[-1]
+    model.script(
+        call("write_file", path="count.sh", content="echo 12 orders"),
+        call("cronjob", action="run", job_id=made.id),
+        "It is queued.",
+    )
+    board.write("Why did it fail? Mend it and run it")
+    board.write("yes")
+    later(board, seconds=1)
+    assert "count.sh, now and from now on" in (asked := platform.texts()[-1]) and "echo 12 orders" in asked
+    board.write("yes")
+    later(board, seconds=1)
+    assert "Count\n\n12 orders" in platform.texts()
+    later(board, hours=1)
+    assert platform.texts().count("Count\n\n12 orders") == 2
